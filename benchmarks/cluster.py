@@ -23,9 +23,9 @@ from distributed import Client, LocalCluster
 
 from crowdbp.cluster.loading import Files, load
 from crowdbp.cluster.team import with_team
+from crowdbp.io.options import ReadOptions
 from crowdbp.method import Method
-from crowdbp.progress import listening
-from crowdbp.tables.options import ReadOptions
+from crowdbp.runtime.progress import listening
 from crowdbp.theory.simulate import simulate
 
 FILES, HOST = 8, "127.0.0.1"

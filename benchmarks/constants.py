@@ -15,9 +15,9 @@ import click
 import numpy as np
 from scoring import print_table, read_sets, score_codes
 
-from crowdbp.inference import ladder, models, pool
-from crowdbp.inference.shards import LocalShards
-from crowdbp.tables.load import load_crowd
+from crowdbp.engine.shards import LocalShards
+from crowdbp.io.load import load_crowd
+from crowdbp.models import ladder, pool, registry
 
 GRID = {
     "POWER": (0.4, 0.5, 0.6),
@@ -49,7 +49,7 @@ def scores_by_setting(data):
             scores.append(score_codes(shards.beliefs().dense()[rows], truth))
 
     with mock.patch.object(ladder, "pool", try_all):
-        models.fit(shards)
+        registry.fit(shards)
     return np.array(scores or [score_codes(shards.beliefs().dense()[rows], truth)] * len(SETTINGS))
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 import crowdbp
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.registry import fit
 from crowdbp.theory.oracles import error_rate
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate
 

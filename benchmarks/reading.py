@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdbp.tables.load import load_crowd
-from crowdbp.tables.write import write_table
+from crowdbp.io.load import load_crowd
+from crowdbp.io.write import write_table
 
 PER_TASK, PER_WORKER = 5, 200
 SHAPES = [(text, shuffled) for text in (False, True) for shuffled in (False, True)]

@@ -8,10 +8,10 @@ import itertools
 import numpy as np
 from scoring import print_table
 
-from crowdbp.graph import Graph
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
-from crowdbp.prior import Prior
+from crowdbp.data.graph import Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.registry import fit
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate
 
 SEEDS = range(5)

@@ -25,8 +25,8 @@ from crowds import ROUGH, crowd
 from scoring import print_table
 
 import crowdbp
-from crowdbp.inference import models
-from crowdbp.inference.shards import LocalShards
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models import registry
 from crowdbp.theory.simulate import simulate
 
 MILLION = 1_000_000
@@ -124,7 +124,7 @@ def growth():
 
 def fitted(graph, model, threads):
     shards = LocalShards.of(graph, threads)
-    models.fit(shards, model)
+    registry.fit(shards, model)
     return shards
 
 
@@ -156,10 +156,10 @@ TRAFFIC = {
 
 
 def kernels():
-    from crowdbp.inference.cells import Cells
-    from crowdbp.inference.census import Census
-    from crowdbp.inference.confusion import run_confusion
-    from crowdbp.inference.seeding import draw_tastes
+    from crowdbp.models.cells import Cells
+    from crowdbp.models.census import Census
+    from crowdbp.models.confusion import run_confusion
+    from crowdbp.models.seeding import draw_tastes
 
     def kinds(graph):
         shards = LocalShards.of(graph, 1)

@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 import crowdbp
-from crowdbp.advice.review import expected_accuracy
-from crowdbp.advice.workers import rate_workers
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
+from crowdbp.analysis.review import expected_accuracy
+from crowdbp.analysis.workers import rate_workers
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.registry import fit
 from crowdbp.summary import SCORES_ONLY
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate
 

@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from crowdbp.api import aggregate as aggregate
     from crowdbp.asking import NextAnswers as NextAnswers
     from crowdbp.asking import next_answers as next_answers
+    from crowdbp.data.prior import Prior as Prior
     from crowdbp.errors import InputError as InputError
     from crowdbp.estimator import BeliefPropagation as BeliefPropagation
     from crowdbp.evaluation import Evaluation as Evaluation
     from crowdbp.evaluation import evaluate as evaluate
     from crowdbp.in_parts import aggregate_to_folder as aggregate_to_folder
-    from crowdbp.prior import Prior as Prior
     from crowdbp.result import Result as Result
     from crowdbp.theory.calls import oracle_errors as oracle_errors
     from crowdbp.theory.calls import simulate as simulate

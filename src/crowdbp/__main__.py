@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
-from crowdbp.stopping import stop_on_signals
+from crowdbp.cli.signals import stop_on_signals
 
 
 def main() -> None:

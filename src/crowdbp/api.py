@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from crowdbp.data.prior import Prior
 from crowdbp.fitting import fit_crowd
+from crowdbp.io.inputs import paths_of
+from crowdbp.io.write import Target
 from crowdbp.method import require_whole
-from crowdbp.prior import Prior
 from crowdbp.result import Result, delivering
-from crowdbp.tables.inputs import paths_of
-from crowdbp.tables.write import Target
 
 
 def aggregate(

@@ -10,25 +10,25 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from crowdbp.advice.offers import LEAST_GAIN, Market, Offers, choose_offers
-from crowdbp.advice.opinion import second_opinion
-from crowdbp.arrays import Ints
+from crowdbp.analysis.offers import LEAST_GAIN, Market, Offers, choose_offers
+from crowdbp.analysis.opinion import second_opinion
+from crowdbp.data.graph import NO_GOLD
 from crowdbp.errors import InputError
 from crowdbp.fitting import fit_crowd
-from crowdbp.graph import NO_GOLD
-from crowdbp.memory import require_memory
+from crowdbp.io.account import counted, listed
+from crowdbp.io.columns import Series, as_text
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.lookups import positions, read_pairs
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.saved.join import extended
+from crowdbp.io.saved.state import OPTION_MARK
 from crowdbp.method import require_whole
 from crowdbp.outcome import Outcome
-from crowdbp.progress import log, step
 from crowdbp.result import Result
-from crowdbp.saved.join import extended
-from crowdbp.saved.state import OPTION_MARK
+from crowdbp.runtime.arrays import Ints
+from crowdbp.runtime.memory import require_memory
+from crowdbp.runtime.progress import log, step
 from crowdbp.summary import SCORES_ONLY
-from crowdbp.tables.account import counted, listed
-from crowdbp.tables.columns import Series, as_text
-from crowdbp.tables.crowd import Crowd
-from crowdbp.tables.lookups import positions, read_pairs
-from crowdbp.tables.options import ReadOptions
 from crowdbp.tabulate import pick, table
 
 OFFER_BYTES = 100  # in the auction and in the table

@@ -8,8 +8,8 @@ import narwhals as nw
 import numpy as np
 
 from crowdbp.api import aggregate
+from crowdbp.data.prior import Prior
 from crowdbp.errors import InputError
-from crowdbp.prior import Prior
 from crowdbp.result import Result
 from crowdbp.tabulate import class_probabilities
 

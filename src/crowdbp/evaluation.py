@@ -7,15 +7,15 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.arrays import Flags, Floats, Ints
 from crowdbp.errors import InputError
-from crowdbp.progress import log
-from crowdbp.tables.account import counted, listed
-from crowdbp.tables.classes import Classes, merge_spellings
-from crowdbp.tables.inputs import name_of, paths_of
-from crowdbp.tables.lookups import positions, read_labels
-from crowdbp.tables.options import ReadOptions
-from crowdbp.tables.ticks import tick_lists
+from crowdbp.io.account import counted, listed
+from crowdbp.io.classes import Classes, merge_spellings
+from crowdbp.io.inputs import name_of, paths_of
+from crowdbp.io.lookups import positions, read_labels
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.ticks import tick_lists
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.runtime.progress import log
 from crowdbp.tabulate import table
 
 FLOOR = 1e-6  # keeps one impossible truth from making the log loss infinite

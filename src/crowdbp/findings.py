@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from crowdbp.arrays import Ints
-from crowdbp.inference.shards import Shards
-from crowdbp.tables.columns import Series
-from crowdbp.tables.crowd import Crowd
+from crowdbp.engine.shards import Shards
+from crowdbp.io.columns import Series
+from crowdbp.io.crowd import Crowd
+from crowdbp.runtime.arrays import Ints
 from crowdbp.tabulate import pick, table, workers_table
 
 if TYPE_CHECKING:
-    from crowdbp.advice.workers import Ratings
+    from crowdbp.analysis.workers import Ratings
 
 
 class Findings(ABC):
@@ -43,7 +43,7 @@ class Findings(ABC):
     @cached_property
     def confusion(self) -> Any:
         """On the tasks labelled `label`, `worker` gave `answer` `count` times."""
-        from crowdbp.advice.confusion import confusion
+        from crowdbp.analysis.confusion import confusion
 
         found = confusion(self.every_batch)
         return self._table(
@@ -56,7 +56,7 @@ class Findings(ABC):
     @cached_property
     def class_confusion(self) -> Any:
         """On the tasks labelled `label`, the whole crowd gave `answer` `count` times."""
-        from crowdbp.advice.confusion import class_confusion
+        from crowdbp.analysis.confusion import class_confusion
 
         found = class_confusion(self.shards)
         return self._table(
@@ -66,7 +66,7 @@ class Findings(ABC):
     @cached_property
     def kappas(self) -> Any:
         """Cohen's kappa of pairs of workers: first, second, shared (tasks), agreement, kappa."""
-        from crowdbp.advice.kappa import cohen_kappas
+        from crowdbp.analysis.kappa import cohen_kappas
 
         found = cohen_kappas(self.every_batch)
         return self._table(
@@ -80,7 +80,7 @@ class Findings(ABC):
     @cached_property
     def doubtful_answers(self) -> Any:
         """The answers most likely to be wrong: task, worker, answer, likely, chance_wrong."""
-        from crowdbp.advice.review import doubtful_answers
+        from crowdbp.analysis.review import doubtful_answers
 
         found = doubtful_answers(self.shards, self._doubts)
         return self._table(
@@ -94,7 +94,7 @@ class Findings(ABC):
     @cached_property
     def doubtful_gold(self) -> Any:
         """The gold labels that are probably wrong: task, gold, likely, chance_wrong."""
-        from crowdbp.advice.review import doubtful_gold
+        from crowdbp.analysis.review import doubtful_gold
 
         found = doubtful_gold(self.shards, self._doubts)
         return self._table(
@@ -106,7 +106,7 @@ class Findings(ABC):
 
     @cached_property
     def ratings(self) -> "Ratings":
-        from crowdbp.advice.workers import rate_workers
+        from crowdbp.analysis.workers import rate_workers
 
         return rate_workers(self.every_batch)
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
+from crowdbp.engine.sweeps import Fit
 from crowdbp.errors import InputError
-from crowdbp.inference.shards import LocalShards
-from crowdbp.inference.sweeps import Fit
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.load import load_crowd, read_gold
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.saved.join import REUSED_IDS, Joined, join, state_of
+from crowdbp.io.saved.state import State, read_state
 from crowdbp.method import Method
-from crowdbp.prior import Prior
-from crowdbp.progress import log
-from crowdbp.saved.join import REUSED_IDS, Joined, join, state_of
-from crowdbp.saved.state import State, read_state
-from crowdbp.tables.crowd import Crowd
-from crowdbp.tables.load import load_crowd, read_gold
-from crowdbp.tables.options import ReadOptions
+from crowdbp.runtime.progress import log
 
 
 @dataclass(frozen=True)

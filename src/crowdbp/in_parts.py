@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from crowdbp.data.prior import Prior
 from crowdbp.errors import InputError
+from crowdbp.io.inputs import paths_of
+from crowdbp.io.load import read_gold
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.write import Outputs, Target
 from crowdbp.method import Method, require_whole
-from crowdbp.prior import Prior
-from crowdbp.progress import log, step
+from crowdbp.runtime.progress import log, step
 from crowdbp.summary import describe_fit, describe_input
-from crowdbp.tables.inputs import paths_of
-from crowdbp.tables.load import read_gold
-from crowdbp.tables.options import ReadOptions
-from crowdbp.tables.write import Outputs, Target
 
 
 def aggregate_to_folder(

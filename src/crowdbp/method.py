@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
+from crowdbp.data.graph import Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import Shards
+from crowdbp.engine.sweeps import Fit
 from crowdbp.errors import InputError
-from crowdbp.graph import Graph
-from crowdbp.inference import models
-from crowdbp.inference.shards import Shards
-from crowdbp.inference.sweeps import Fit
-from crowdbp.memory import require_memory
-from crowdbp.prior import Prior
-from crowdbp.progress import log
+from crowdbp.models import registry
+from crowdbp.runtime.memory import require_memory
+from crowdbp.runtime.progress import log
 from crowdbp.tabulate import withhold_certainty
 
 USE_PRIOR = ("auto", "one-coin")
@@ -44,10 +44,10 @@ class Method:
     def require_room(self, graph: Graph, remedy: str) -> None:
         sizes = graph.n_tasks, graph.n_workers, graph.n_classes, graph.n_answers
         work = f"Fitting the {self.model} model to {graph.n_answers:,} answers"
-        require_memory(models.memory_needed(self.model, *sizes), work, remedy)
+        require_memory(registry.memory_needed(self.model, *sizes), work, remedy)
 
     def fit(self, shards: Shards) -> Fit:
-        fit = models.fit(shards, self.model, self.prior, self.seed)
+        fit = registry.fit(shards, self.model, self.prior, self.seed)
         shards.each(withhold_certainty)
         return fit
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from crowdbp.arrays import Ints
-from crowdbp.beliefs import Beliefs
+from crowdbp.data.beliefs import Beliefs
+from crowdbp.engine.shards import LocalShards
 from crowdbp.findings import Findings
 from crowdbp.fitting import Fitted
-from crowdbp.inference.shards import LocalShards
+from crowdbp.io.columns import Series
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.multi_select import fold
+from crowdbp.runtime.arrays import Ints
 from crowdbp.summary import describe_fit, describe_input
-from crowdbp.tables.columns import Series
-from crowdbp.tables.crowd import Crowd
-from crowdbp.tables.multi_select import fold
 from crowdbp.tabulate import labels_table, pick
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import narwhals as nw
 import polars as pl
 
+from crowdbp.io.columns import to_polars
+from crowdbp.io.saved.state import pack
+from crowdbp.io.write import Outputs, Target
 from crowdbp.outcome import Outcome
-from crowdbp.progress import log, step
-from crowdbp.saved.state import pack
+from crowdbp.runtime.progress import log, step
 from crowdbp.summary import sentences
-from crowdbp.tables.columns import to_polars
-from crowdbp.tables.write import Outputs, Target
 
 TABLES = ("labels", "workers", "confusion", "kappas", "doubtful_answers", "doubtful_gold")
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from crowdbp.advice.agreement import agreement
-from crowdbp.advice.review import expected_accuracy
-from crowdbp.inference.shards import Shards
-from crowdbp.inference.sweeps import Fit
-from crowdbp.tables.account import counted
-from crowdbp.tables.columns import Series, as_text, to_polars
-from crowdbp.tables.crowd import Crowd
+from crowdbp.analysis.agreement import agreement
+from crowdbp.analysis.review import expected_accuracy
+from crowdbp.engine.shards import Shards
+from crowdbp.engine.sweeps import Fit
+from crowdbp.io.account import counted
+from crowdbp.io.columns import Series, as_text, to_polars
+from crowdbp.io.crowd import Crowd
 
 SCORES_ONLY = ("majority", "kos")  # their confidence ranks tasks, but is no probability
 

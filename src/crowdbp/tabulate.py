@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import narwhals as nw
 import numpy as np
 
-from crowdbp.arrays import Flags, Floats, Ints
-from crowdbp.beliefs import TIE, Beliefs
-from crowdbp.inference.majority import clamp_gold
-from crowdbp.inference.shards import Shard
-from crowdbp.memory import require_memory
-from crowdbp.tables.columns import Series, as_text, like
+from crowdbp.data.beliefs import TIE, Beliefs
+from crowdbp.engine.shards import Shard
+from crowdbp.io.columns import Series, as_text, like
+from crowdbp.models.majority import clamp_gold
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.runtime.memory import require_memory
 
 if TYPE_CHECKING:
-    from crowdbp.advice.workers import Ratings
+    from crowdbp.analysis.workers import Ratings
 
 Table = nw.DataFrame[Any]
 

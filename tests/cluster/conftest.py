@@ -2,7 +2,7 @@ import pytest
 
 pytest.importorskip("distributed", reason="crowdbp[cluster] is not installed")
 
-from cluster.loopback import Loopback
+from tests.cluster.loopback import Loopback
 
 
 @pytest.fixture(scope="session")

@@ -12,19 +12,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from cluster.compare import (
+
+import crowdbp
+from crowdbp.cluster import gathered, team
+from crowdbp.errors import InputError
+from crowdbp.runtime.progress import listening
+from tests.cluster.compare import (
     assert_as_on_one_machine,
     assert_same_summary,
     assert_same_table,
     read_parts,
     write_parts,
 )
-from cluster.loopback import HOST, Loopback, until
-
-import crowdbp
-from crowdbp.cluster import gathered, team
-from crowdbp.errors import InputError
-from crowdbp.progress import listening
+from tests.cluster.loopback import HOST, Loopback, until
 
 
 @pytest.fixture(scope="module")

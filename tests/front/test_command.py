@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from crowdbp import memory
 from crowdbp.cli import COMMANDS, options, terminal
 from crowdbp.cli.aggregate import EXTRAS
 from crowdbp.errors import InputError
-from crowdbp.inference import models
-from crowdbp.progress import step
+from crowdbp.models import registry
+from crowdbp.runtime import memory
+from crowdbp.runtime.progress import step
 
 CROWDBP = [sys.executable, "-m", "crowdbp"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
@@ -32,7 +32,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_command_offers_every_model():
-    assert options.MODELS == models.MODELS
+    assert options.MODELS == registry.MODELS
 
 
 def test_the_table_goes_to_standard_output_and_all_else_to_standard_error(run):
@@ -107,8 +107,8 @@ def test_long_work_shows_progress_and_short_work_does_not(tty, capsys, monkeypat
 
 
 def test_a_job_too_large_for_memory_is_told_so_before_it_starts(run, examples, monkeypatch):
-    monkeypatch.setattr(models, "memory_needed", lambda *_: 10**15)
-    monkeypatch.setattr(models, "fit", None)
+    monkeypatch.setattr(registry, "memory_needed", lambda *_: 10**15)
+    monkeypatch.setattr(registry, "fit", None)
     said = run("aggregate", examples / "answers.csv", status=2).stderr
     assert "needs about 1,000,000.0 GB of memory" in said
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdbp import InputError, aggregate, next_answers
-from crowdbp.saved.state import read_state
+from crowdbp.io.saved.state import read_state
 
 SAMPLE = Path(__file__).parent / "data" / "version-1.state"
 

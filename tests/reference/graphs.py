@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdbp.graph import Graph
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
-from crowdbp.prior import Prior
+from crowdbp.data.graph import Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.registry import fit
 
 
 def graph_of(task, worker, label, n_classes, gold=None):

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdbp
+from crowdbp.data.graph import Graph
+from crowdbp.engine.shards import LocalShards, Shard
 from crowdbp.errors import InputError
-from crowdbp.graph import Graph
-from crowdbp.inference.compared import histogram
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards, Shard
+from crowdbp.models.compared import histogram
+from crowdbp.models.registry import fit
 from crowdbp.theory.oracles import error_rate
 from crowdbp.theory.simulate import WITH_ADVERSARIES, simulate
 

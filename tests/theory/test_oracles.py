@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import crowdbp
-from crowdbp.beliefs import Beliefs
+from crowdbp.data.beliefs import Beliefs
+from crowdbp.data.graph import Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError
-from crowdbp.graph import Graph
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
-from crowdbp.prior import Prior
+from crowdbp.models.registry import fit
 from crowdbp.theory.oracles import error_rate, oracle_task, oracle_work
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate
 

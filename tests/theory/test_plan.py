@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 
 import crowdbp
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
-from crowdbp.prior import Prior
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.registry import fit
 from crowdbp.theory.oracles import error_rate
 from crowdbp.theory.pilot import learn
 from crowdbp.theory.planning import fewest

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdbp
-from crowdbp.graph import Graph
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
-from crowdbp.prior import Prior
+from crowdbp.data.graph import Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.registry import fit
 from crowdbp.theory.difficulty import Difficulty, resolve
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES
 from crowdbp.theory.tree import CrowdModel, answer_odds, levels, limit, log_likelihood

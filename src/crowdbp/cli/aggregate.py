@@ -70,8 +70,8 @@ def command(files: tuple[str, ...], output: str | None, **settings: Any) -> None
     FILE holds a row an answer, with columns for the task, the worker and the label, or is a
     labelling platform's export. Give - to read standard input.
     """
+    from crowdbp.io.parts import names_folder
     from crowdbp.summary import sentences
-    from crowdbp.tables.parts import names_folder
 
     paths = {"labels": Path(output or "-")} | {name: settings.pop(name) for name in EXTRAS}
     in_parts = settings["scheduler"] is not None and names_folder(output or "-")

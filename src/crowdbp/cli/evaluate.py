@@ -43,8 +43,8 @@ def command(
     import polars as pl
 
     from crowdbp.evaluation import evaluate
-    from crowdbp.tables.account import counted
-    from crowdbp.tables.write import Outputs
+    from crowdbp.io.account import counted
+    from crowdbp.io.write import Outputs
 
     with Outputs([output, summary], [labels, truth, gold], [output]) as outputs:
         found = evaluate(labels, truth, gold=gold, multi_select=multi_select)

@@ -50,7 +50,7 @@ def command(
     chance that the task's label is right.
     """
     from crowdbp.asking import next_answers
-    from crowdbp.tables.write import Outputs
+    from crowdbp.io.write import Outputs
 
     if settings["min_gain"] is None:
         del settings["min_gain"]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from crowdbp.tables.options import FORMATS, REPEATS
+from crowdbp.io.options import FORMATS, REPEATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

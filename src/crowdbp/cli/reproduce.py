@@ -30,7 +30,7 @@ MOST_PROCESSES = 8  # each takes a second and 250 MB to start
 @options.seed
 def command(output: Path, processes: int | None, **settings: Any) -> None:
     """Redo the paper's Figure 1, and chart its Lemma 3."""
-    from crowdbp.inference.shards import usable_cores
+    from crowdbp.engine.shards import usable_cores
     from crowdbp.theory.figure import FILES, reproduce
 
     reproduce(output, processes=processes or min(usable_cores(), MOST_PROCESSES), **settings)

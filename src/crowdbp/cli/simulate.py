@@ -48,8 +48,8 @@ def command(
 
     They follow the paper's model unless --shares, --biased, --hard or --heavy-tail is given.
     """
-    from crowdbp.tables.account import counted
-    from crowdbp.tables.write import Outputs
+    from crowdbp.io.account import counted
+    from crowdbp.io.write import Outputs
     from crowdbp.theory.calls import simulate
 
     names = tuple(name.strip() for name in classes.split(",") if name.strip())

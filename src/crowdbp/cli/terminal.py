@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from crowdbp.progress import listening, log
+from crowdbp.runtime.progress import listening, log
 
 BAR_AFTER = 1.0  # seconds; shorter work needs no bar
 LINE_EVERY = 10.0  # seconds between the lines that stand in for a bar in a log file

@@ -8,18 +8,18 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.arrays import Ints
 from crowdbp.cluster.node import Node
 from crowdbp.cluster.shards import ClusterShards, shards_of
 from crowdbp.cluster.team import Team
+from crowdbp.engine.shards import Shard
 from crowdbp.errors import InputError
 from crowdbp.findings import Findings
-from crowdbp.inference.shards import Shard
-from crowdbp.progress import step
-from crowdbp.tables.columns import Series
-from crowdbp.tables.crowd import Crowd
-from crowdbp.tables.parts import part_format, part_name
-from crowdbp.tables.writers import write_rows
+from crowdbp.io.columns import Series
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.parts import part_format, part_name
+from crowdbp.io.writers import write_rows
+from crowdbp.runtime.arrays import Ints
+from crowdbp.runtime.progress import step
 from crowdbp.tabulate import labels_table
 
 _SHARE_IT = "Put the output on a file system that every node has at the same path."

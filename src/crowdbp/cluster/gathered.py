@@ -8,19 +8,19 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.arrays import Ints
-from crowdbp.beliefs import Beliefs
 from crowdbp.cluster.loading import Files, load
 from crowdbp.cluster.node import Node
 from crowdbp.cluster.shards import ClusterShards, shards_of
 from crowdbp.cluster.team import Team, with_team
-from crowdbp.graph import Graph
-from crowdbp.inference.shards import Shard
-from crowdbp.inference.sweeps import Fit
-from crowdbp.memory import require_memory
+from crowdbp.data.beliefs import Beliefs
+from crowdbp.data.graph import Graph
+from crowdbp.engine.shards import Shard
+from crowdbp.engine.sweeps import Fit
+from crowdbp.io.crowd import Crowd
 from crowdbp.method import Method
-from crowdbp.progress import step
-from crowdbp.tables.crowd import Crowd
+from crowdbp.runtime.arrays import Ints
+from crowdbp.runtime.memory import require_memory
+from crowdbp.runtime.progress import step
 
 _TURNS = 1 << 19  # the most tasks that are fetched at once
 _BYTES_AN_ANSWER, _BYTES_A_TASK = 12, 100  # the least that gathering and tabulating them take

@@ -15,15 +15,15 @@ from crowdbp.cluster.regroup import regroup
 from crowdbp.cluster.shards import ClusterShards
 from crowdbp.cluster.team import Team
 from crowdbp.errors import InputError
+from crowdbp.io.account import Account
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.inputs import expand, paths_of, require_one_question
+from crowdbp.io.layouts import sagemaker
+from crowdbp.io.load import Read, crowd_of, read_source
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.rules import Gold
 from crowdbp.method import Method
-from crowdbp.progress import log
-from crowdbp.tables.account import Account
-from crowdbp.tables.crowd import Crowd
-from crowdbp.tables.inputs import expand, paths_of, require_one_question
-from crowdbp.tables.layouts import sagemaker
-from crowdbp.tables.load import Read, crowd_of, read_source
-from crowdbp.tables.options import ReadOptions
-from crowdbp.tables.rules import Gold
+from crowdbp.runtime.progress import log
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from crowdbp.cluster.node import Node
 from crowdbp.cluster.team import Team
 from crowdbp.cluster.wire import Address, Parcel
-from crowdbp.progress import step
-from crowdbp.tables.peers import Peers
+from crowdbp.io.peers import Peers
+from crowdbp.runtime.progress import step
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -12,7 +12,7 @@ from distributed import get_worker
 
 from crowdbp import __version__
 from crowdbp.cluster.wire import Address, NodeLost, Parcel, ask
-from crowdbp.progress import listening
+from crowdbp.runtime.progress import listening
 
 T = TypeVar("T")
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdbp.arrays import Ints
 from crowdbp.cluster.lockstep import Lockstep
-from crowdbp.jit import index, kernel
-from crowdbp.tables.columns import as_text
-from crowdbp.tables.encode import Coded, Encoded
-from crowdbp.tables.numbering import BLANK, Numbering, count_codes, recode
-from crowdbp.tables.peers import Peers
+from crowdbp.io.columns import as_text
+from crowdbp.io.encode import Coded, Encoded
+from crowdbp.io.numbering import BLANK, Numbering, count_codes, recode
+from crowdbp.io.peers import Peers
+from crowdbp.runtime.arrays import Ints
+from crowdbp.runtime.jit import index, kernel
 
 _SEED = 0  # not one of Numbering's, whose table would fill unevenly
 

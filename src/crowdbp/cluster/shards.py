@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdbp.cluster.node import Node
 from crowdbp.cluster.team import Team
-from crowdbp.graph import NO_GOLD, Graph
-from crowdbp.inference.shards import LocalShards, Shapes, Shard, Totals, add_totals
+from crowdbp.data.graph import NO_GOLD, Graph
+from crowdbp.engine.shards import LocalShards, Shapes, Shard, Totals, add_totals
 from crowdbp.method import Method
 
 T = TypeVar("T")

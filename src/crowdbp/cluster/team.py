@@ -12,8 +12,8 @@ from crowdbp.cluster.connection import connected
 from crowdbp.cluster.node import POLL, Node, software
 from crowdbp.cluster.wire import Address, NodeLost, Parcel, ask
 from crowdbp.errors import InputError
-from crowdbp.progress import log, step
-from crowdbp.tables.account import counted
+from crowdbp.io.account import counted
+from crowdbp.runtime.progress import log, step
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from distributed.protocol.serialize import to_serialize
 
-from crowdbp.lanes import aligned
+from crowdbp.runtime.simd import aligned
 
 
 class NodeLost(Exception):

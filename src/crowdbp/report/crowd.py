@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbp.advice.confusion import class_confusion
-from crowdbp.advice.workers import MEANINGS, VERDICTS
-from crowdbp.arrays import Ints
+from crowdbp.analysis.confusion import class_confusion
+from crowdbp.analysis.workers import MEANINGS, VERDICTS
 from crowdbp.outcome import Outcome
 from crowdbp.report.words import Names
+from crowdbp.runtime.arrays import Ints
 
 CONCERNS = ("adversarial", "uninformative", "biased", "echoing")  # the gravest first
 RULE = "one-class rule"

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbp.advice.review import doubtful_gold
-from crowdbp.arrays import Floats, Ints
-from crowdbp.graph import NO_GOLD
-from crowdbp.inference.majority import fit_majority
-from crowdbp.inference.shards import LocalShards
+from crowdbp.analysis.review import doubtful_gold
+from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.majority import fit_majority
 from crowdbp.outcome import Outcome
 from crowdbp.report.words import Names
+from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.summary import SCORES_ONLY
 
 DOUBTFUL = 0.8  # a label less sure than this is worth a second look

@@ -8,13 +8,13 @@ import jinja2
 import narwhals as nw
 
 from crowdbp import __version__
+from crowdbp.io.account import counted
+from crowdbp.io.columns import as_text
 from crowdbp.outcome import Outcome
 from crowdbp.report.crowd import ClassFacts, WorkerFacts
 from crowdbp.report.labels import DOUBTFUL, ROWS, LabelFacts
 from crowdbp.report.words import shortened
 from crowdbp.summary import percent, sentences
-from crowdbp.tables.account import counted
-from crowdbp.tables.columns import as_text
 
 NOTES, NOTE_LENGTH = 30, 600  # notices quote the user's text, so they are bounded too
 PREVIEW_ROWS, PREVIEW_COLUMNS = 5, 11

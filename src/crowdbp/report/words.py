@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.tables.columns import Series, as_text
-from crowdbp.tables.crowd import Crowd
+from crowdbp.io.columns import Series, as_text
+from crowdbp.io.crowd import Crowd
 
 LONGEST = 80  # characters; with the limits on rows, this bounds the size of the page
 

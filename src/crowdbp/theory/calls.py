@@ -9,18 +9,18 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.arrays import Floats, Ints
+from crowdbp.data.graph import NO_GOLD, Graph
+from crowdbp.data.prior import Prior
 from crowdbp.errors import InputError
-from crowdbp.graph import NO_GOLD, Graph
-from crowdbp.inference.compared import histogram
+from crowdbp.io.classes import class_key
+from crowdbp.io.columns import as_text
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.load import load_crowd
+from crowdbp.io.lookups import positions
+from crowdbp.io.options import ReadOptions
 from crowdbp.method import require_whole
-from crowdbp.prior import Prior
-from crowdbp.tables.classes import class_key
-from crowdbp.tables.columns import as_text
-from crowdbp.tables.crowd import Crowd
-from crowdbp.tables.load import load_crowd
-from crowdbp.tables.lookups import positions
-from crowdbp.tables.options import ReadOptions
+from crowdbp.models.compared import histogram
+from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.theory import simulate as simulator
 from crowdbp.theory.limits import MAX_DEPTH, MAX_PER_TASK, require_within
 from crowdbp.theory.oracles import error_rate, oracle_task, oracle_work

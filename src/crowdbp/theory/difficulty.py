@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdbp.arrays import Floats, Ints
-from crowdbp.jit import helper, kernel
+from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.jit import helper, kernel
 
 
 @dataclass(frozen=True)

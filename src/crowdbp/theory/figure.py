@@ -12,17 +12,17 @@ from signal import SIG_IGN, SIGINT, signal
 import numpy as np
 import polars as pl
 
-from crowdbp.arrays import Floats, Ints
+from crowdbp.data.graph import Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError
-from crowdbp.graph import Graph
-from crowdbp.inference.compared import ebp_rounds, histogram
-from crowdbp.inference.models import fit
-from crowdbp.inference.shards import LocalShards
+from crowdbp.io.load import load_crowd
+from crowdbp.io.write import Outputs
 from crowdbp.method import require_whole
-from crowdbp.prior import Prior
-from crowdbp.progress import listening, step
-from crowdbp.tables.load import load_crowd
-from crowdbp.tables.write import Outputs
+from crowdbp.models.compared import ebp_rounds, histogram
+from crowdbp.models.registry import fit
+from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.progress import listening, step
 from crowdbp.theory.calls import tree_recursion, unveil
 from crowdbp.theory.charts import decay_chart, figure_chart, render
 from crowdbp.theory.limits import require_within

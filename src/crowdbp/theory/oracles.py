@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from crowdbp.arrays import Flags, Floats, Ints
-from crowdbp.beliefs import REST, TIE, Beliefs
+from crowdbp.data.beliefs import REST, TIE, Beliefs
+from crowdbp.data.graph import NO_GOLD, Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import Shard
 from crowdbp.errors import InputError
-from crowdbp.graph import NO_GOLD, Graph
-from crowdbp.inference.shards import Shard
-from crowdbp.inference.weighted import DOUBT, log_odds, weigh
-from crowdbp.jit import helper, kernel
-from crowdbp.prior import Prior
-from crowdbp.progress import step
+from crowdbp.models.weighted import DOUBT, log_odds, weigh
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.runtime.jit import helper, kernel
+from crowdbp.runtime.progress import step
 from crowdbp.theory.limits import MAX_DEPTH, require_within
 
 STEP_ANSWERS = 1 << 25  # the most answers that one call of the kernel visits, so Ctrl-C is prompt

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crowdbp.arrays import Floats, Ints
+from crowdbp.data.graph import NO_GOLD, Graph
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError
-from crowdbp.graph import NO_GOLD, Graph
-from crowdbp.inference.census import Census
-from crowdbp.inference.shards import LocalShards
-from crowdbp.prior import Prior
-from crowdbp.progress import step
+from crowdbp.models.census import Census
+from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.progress import step
 from crowdbp.theory.difficulty import Difficulty, resolve
 from crowdbp.theory.tree import CrowdModel, answer_odds, log_likelihood
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crowdbp.tables.account import counted
+from crowdbp.io.account import counted
 from crowdbp.theory.limits import MAX_PER_TASK
 
 FEW_GOLD = 50

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from crowdbp.data.prior import Prior
 from crowdbp.errors import InputError
+from crowdbp.io.columns import like
+from crowdbp.io.load import load_crowd
+from crowdbp.io.options import ReadOptions
 from crowdbp.method import require_whole
-from crowdbp.prior import Prior
-from crowdbp.progress import log
-from crowdbp.tables.columns import like
-from crowdbp.tables.load import load_crowd
-from crowdbp.tables.options import ReadOptions
+from crowdbp.runtime.progress import log
 from crowdbp.theory.calls import count_classes
 from crowdbp.theory.limits import MAX_PER_TASK, require_within
 from crowdbp.theory.pilot import learn

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdbp.arrays import Flags, Floats, Ints
+from crowdbp.data.graph import MAX_CLASSES, NO_GOLD, Graph
+from crowdbp.data.prior import Prior
 from crowdbp.errors import InputError
-from crowdbp.graph import MAX_CLASSES, NO_GOLD, Graph
-from crowdbp.memory import require_memory
-from crowdbp.prior import Prior
-from crowdbp.progress import step
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.runtime.memory import require_memory
+from crowdbp.runtime.progress import step
 from crowdbp.theory.limits import require_within
 
 SPAMMER_HAMMER = "0.5:0.5,0.9:0.5"

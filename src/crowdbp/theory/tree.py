@@ -11,11 +11,11 @@ from itertools import count, islice
 
 import numpy as np
 
-from crowdbp.arrays import Flags, Floats, Ints
-from crowdbp.graph import MAX_CLASSES
-from crowdbp.inference.weighted import DOUBT
-from crowdbp.prior import Prior
-from crowdbp.progress import step
+from crowdbp.data.graph import MAX_CLASSES
+from crowdbp.data.prior import Prior
+from crowdbp.models.weighted import DOUBT
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.runtime.progress import step
 from crowdbp.theory.difficulty import Difficulty, resolve
 from crowdbp.theory.limits import MAX_PER_WORKER, require_within
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crowdbp.arrays import Floats
+from crowdbp.runtime.arrays import Floats
 from crowdbp.theory.difficulty import Difficulty
 
 NODES = 16  # Gauss-Legendre nodes, exact for ties of up to 32 classes

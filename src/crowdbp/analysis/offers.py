@@ -1,0 +1,124 @@
+"""Which answers to buy next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdbp.analysis.auction import Auction, Lots
+from crowdbp.analysis.echoes import hear_with_echoes
+from crowdbp.analysis.gain import contests, information
+from crowdbp.analysis.jury import sitting
+from crowdbp.analysis.panel import weigh_panel
+from crowdbp.analysis.record import NOBODY
+from crowdbp.analysis.skill import expected_skills
+from crowdbp.analysis.verdicts import FEWEST_CHECKED
+from crowdbp.data.beliefs import Beliefs
+from crowdbp.data.graph import NO_GOLD, Graph
+from crowdbp.engine.shards import LocalShards
+from crowdbp.models.census import Census
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+
+LEAST_GAIN = 0.001  # below this, a thousand answers would not mend one label
+TRIALS = 20  # one answer in this many goes to a little-known worker
+TRIAL_ANSWERS = 2  # for each of them, in one round
+NONE = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Market:
+    """What can be asked. Numbers past those of the fitted tasks and workers are newcomers."""
+
+    answered: Graph  # the tasks on offer, which are the first of those fitted
+    budget: int
+    available: tuple[Ints, Ints] | None = None  # tasks and workers; None for any pair
+    max_per_worker: int | None = None
+    least_gain: float = LEAST_GAIN
+    passed: tuple[Ints, Ints] = (NONE, NONE)  # pairs that were asked and gave no answer
+    questions: int = 1  # with tick lists, this many of the graph's tasks make one task on offer
+
+
+@dataclass(frozen=True)
+class Offers:
+    """Pairs to ask, best first."""
+
+    task: Ints
+    worker: Ints
+    gain: Floats  # the expected rise in the chance that the task's label is right
+    trial: Flags  # offered to find out how good the worker is
+    saturated: bool  # some of the budget is left because no further answer gains enough
+    capped: bool  # some is left because the workers worth asking are full
+    max_per_worker: int  # the cap that was applied
+    rules: bool  # most answers so far come from labelling rules
+
+
+def choose_offers(shards: LocalShards, market: Market) -> Offers:
+    """The shards must hold the beliefs of a model whose confidence is a probability."""
+    named = 0 if market.available is None else int(market.available[1].max(initial=0)) + 1
+    n = max(shards.n_workers, named)
+    with sitting(shards) as jury:
+        hearing, _ = hear_with_echoes(jury)
+        record, group = hearing.bench.record, hearing.bench.group
+        panel = weigh_panel(shards, record.accuracy, group)
+        skill = expected_skills(shards, hearing, n)
+    census = Census.take(shards)
+    if rules := census.are_rules():  # a rule has said all that it will; others must be listed
+        skill[: shards.n_workers][census.one_sided() | (market.available is None)] = 0
+    voice = np.arange(n)
+    voice[: len(group)] = np.where(group == NOBODY, voice[: len(group)], group)
+    lots = _lots(market, shards.beliefs(), record.shares, panel.correlation)
+
+    pairs = len(lots.error) * n if market.available is None else len(market.available[0])
+    budget = min(market.budget, pairs)
+    cap = min(market.max_per_worker or _usual_cap(market, jury.answers, budget), budget)
+    auction = Auction(lots, information(skill), voice, budget)
+    ranked = np.argsort(-skill, kind="stable")[: np.count_nonzero(skill > 0)]
+    known = np.pad(record.checked, (0, n - shards.n_workers)) >= FEWEST_CHECKED
+    little_known, least = ranked[~known[ranked]], market.least_gain
+    reserve = min((budget + TRIALS // 2) // TRIALS, TRIAL_ANSWERS * len(little_known))
+    # Trials come after the rest, so that the tasks with most to gain get the best workers.
+    askable = auction.sell(ranked, cap - auction.load(), budget - reserve, least)
+    first_trial = last_trial = auction.count
+    if reserve:
+        auction.sell(little_known, min(cap, TRIAL_ANSWERS) - auction.load(), reserve, least)
+        last_trial = auction.count
+        askable = auction.sell(ranked, cap - auction.load(), budget, least)
+    count = auction.count
+    if count < budget:  # would one more be worth it, were it not for the cap?
+        askable = auction.sell(ranked, np.ones(n, np.int64), 1, least)
+    capped = auction.count > count
+    saturated = count < budget and not capped and askable
+
+    order = np.argsort(-auction.gain[:count], kind="stable")
+    task, worker, _ = auction.offers[order].T
+    trial = (first_trial <= order) & (order < last_trial)
+    return Offers(task, worker, auction.gain[order], trial, saturated, capped, cap, rules)
+
+
+def _lots(market: Market, beliefs: Beliefs, shares: Floats, correlation: float) -> Lots:
+    graph, questions = market.answered, market.questions
+    error, margin = contests(beliefs.part(0, graph.n_tasks))
+    error[graph.gold != NO_GOLD] = 0
+    error, margin = error.reshape(-1, questions), margin.reshape(-1, questions)
+    size = graph.answers_per_task()[::questions]
+    start = np.ascontiguousarray(graph.start[::questions])
+    if market.available is not None:
+        new = max(int(market.available[0].max(initial=0)) + 1 - len(size), 0)
+        blank_error, blank_margin = contests(Beliefs.from_dense(shares[None]))
+        error = np.r_[error, np.tile(blank_error, (new, questions))]
+        margin = np.r_[margin, np.tile(blank_margin, (new, questions))]
+        size = np.pad(size, (0, new))
+    # Correlated answers are worth n / (1 + (n - 1) c) independent ones; this is what one more adds.
+    discount = (1 - correlation) / (1 + (size - 1) * correlation) / (1 + size * correlation)
+    task, worker = market.passed
+    order = np.argsort(task, kind="stable")
+    first_passed = np.searchsorted(task[order], np.arange(len(size) + 1))
+    return Lots(
+        error, margin, discount, start, graph.worker, first_passed, worker[order], market.available
+    )
+
+
+def _usual_cap(market: Market, answers: Ints, budget: int) -> int:
+    """Without a list of who is available, nobody is asked for more than anyone has yet given."""
+    if market.available is not None:
+        return budget
+    return max(int(answers.max()) // market.questions, -(-2 * budget // len(answers)))

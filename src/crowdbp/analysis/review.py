@@ -1,0 +1,113 @@
+"""How right the labels should be, and what to look at first."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdbp.analysis.echoes import hear_with_echoes
+from crowdbp.analysis.jury import Bench, judge_gold, sitting
+from crowdbp.analysis.opinion import first_opinion, second_opinion
+from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.shards import Shard, Shards, Totals
+from crowdbp.models.majority import slots
+from crowdbp.runtime.arrays import Floats, Ints
+
+GOLD_TRUST = 0.95  # the chance that a gold label is right, before the answers are seen
+MOST_JUDGED = 10**7  # answers; past this, a light model is not made to pay for the default's fit
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Answers or gold labels that are probably wrong, the surest first."""
+
+    task: Ints
+    worker: Ints | None  # None for gold
+    given: Ints  # the class in doubt
+    likely: Ints  # the class that it should probably be
+    chance_wrong: Floats
+
+
+def expected_accuracy(shards: Shards, calibrated: bool = True) -> float | None:
+    """The share of the labels that should be right, gold left out. None if all are gold.
+
+    It is the mean confidence, unless the model's confidence is not `calibrated` as a probability.
+    Then the default model judges each label, and past MOST_JUDGED answers the result is None.
+    """
+    if calibrated:
+        totals = shards.total(_add_confidence, {"sums": (2,)})
+    elif shards.n_answers > MOST_JUDGED:
+        return None
+    else:
+        with second_opinion(shards):
+            totals = shards.total(_add_judged, {"sums": (2,)})
+    confidence, tasks = totals["sums"]
+    return float(confidence / tasks) if tasks else None
+
+
+def doubtful_answers(shards: Shards, limit: int = 100) -> Doubts:
+    """The answers that the labels contradict most surely. Those on gold tasks are left out."""
+    return _worst(shards.each(_doubt_answers, limit), limit)
+
+
+def doubtful_gold(shards: Shards, limit: int = 100) -> Doubts:
+    """The gold labels that are more likely wrong than right, given the answers."""
+    with sitting(shards) as jury:
+        hearing, _ = hear_with_echoes(jury)
+        found = _worst(shards.each(_doubt_gold, hearing.bench, limit), limit)
+    return Doubts(found.task, None, found.given, found.likely, found.chance_wrong)
+
+
+def _add_confidence(shard: Shard, totals: Totals) -> None:
+    _add_open(shard, totals, shard.beliefs.best()[1])
+
+
+def _add_judged(shard: Shard, totals: Totals) -> None:
+    label = first_opinion(shard).best()[0]
+    _add_open(shard, totals, shard.beliefs.of(np.arange(len(label)), label))
+
+
+def _add_open(shard: Shard, totals: Totals, confidence: Floats) -> None:
+    confidence = confidence[shard.graph.gold == NO_GOLD]
+    totals["sums"] += confidence.sum(dtype=np.float64), len(confidence)
+
+
+# A shard's count of tasks; rows of task, worker, given and likely; the chance that each is right.
+Found = tuple[int, Ints, Floats]
+
+
+def _doubt_answers(shard: Shard, limit: int) -> Found:
+    g, beliefs = shard.graph, shard.beliefs
+    task, label = g.task(), beliefs.best()[0]
+    e = np.flatnonzero((g.label != label[task]) & (g.gold == NO_GOLD)[task])
+    right = beliefs.p[beliefs.start[task[e]] + slots(shard)[e]]
+    least = _least(right, limit)
+    e = e[least]
+    return g.n_tasks, np.stack([task[e], g.worker[e], g.label[e], label[task[e]]]), right[least]
+
+
+def _doubt_gold(shard: Shard, bench: Bench, limit: int) -> Found:
+    g, beliefs = shard.graph, judge_gold(shard, bench)
+    label = beliefs.best()[0]
+    task = np.flatnonzero((g.gold != NO_GOLD) & (g.gold != label))
+    x = beliefs.of(task, g.gold[task]).astype(np.float64)
+    odds = GOLD_TRUST * (g.n_classes - 1) / (1 - GOLD_TRUST)
+    right = x * odds / (x * odds + 1 - x)
+    least = _least(right, limit)
+    task = task[least]
+    return g.n_tasks, np.stack([task, 0 * task, g.gold[task], label[task]]), right[least]
+
+
+def _least(right: Floats, limit: int) -> Ints:
+    """Where the `limit` smallest chances below a half are, in order. The earlier wins a tie."""
+    bar = np.partition(right, limit)[limit] if limit < len(right) else 1
+    places = np.flatnonzero((right <= bar) & (right < 0.5))
+    return places[np.argsort(right[places], kind="stable")[:limit]]
+
+
+def _worst(parts: list[Found], limit: int) -> Doubts:
+    sizes, rows, chances = zip(*parts, strict=True)
+    task, worker, given, likely = np.concatenate(rows, axis=1).astype(np.int64)
+    task += np.repeat(np.cumsum([0, *sizes[:-1]]), [len(part) for part in chances])
+    right = np.concatenate(chances).astype(np.float64)
+    keep = _least(right, limit)
+    return Doubts(task[keep], worker[keep], given[keep], likely[keep], 1 - right[keep])

@@ -1,0 +1,134 @@
+"""Each task's probability for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdbp.data.graph import NO_GOLD, Graph
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.runtime.jit import kernel
+
+ALL_LISTED = 10  # up to this many classes, every task lists them all
+REST = -1  # stands for all the classes that a task does not list
+TIE = 2e-6  # probabilities this close are equal but for single-precision rounding
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """Task i has class `option[j]` with probability `p[j]`, for j in `start[i]:start[i + 1]`.
+
+    Up to ALL_LISTED classes a task lists every class, in order. Past that it lists, in order, those
+    that its answers or its gold name, and then REST, whose probability the others share evenly.
+    """
+
+    start: Ints  # int64
+    option: Ints  # int16
+    p: Floats  # float32
+    n_classes: int
+
+    @classmethod
+    def blank(cls, graph: Graph) -> "Beliefs":
+        """The options of the graph's tasks, with probabilities of zero to fill in."""
+        k = graph.n_classes
+        if k <= ALL_LISTED:
+            return cls.from_dense(np.zeros((graph.n_tasks, k), np.float32))
+        tasks = np.arange(graph.n_tasks)
+        known = graph.gold != NO_GOLD
+        answered = np.repeat(tasks, graph.answers_per_task()) * (k + 1) + graph.label
+        gold = tasks[known] * (k + 1) + graph.gold[known]
+        keys = np.sort(np.concatenate([answered, gold, tasks * (k + 1) + k]))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        option = (keys % (k + 1)).astype(np.int16)
+        start = np.r_[0, np.flatnonzero(option == k) + 1]
+        option[option == k] = REST
+        return cls(start, option, np.zeros(len(option), np.float32), k)
+
+    @classmethod
+    def from_dense(cls, p: Floats) -> "Beliefs":
+        """From a tasks-by-classes table."""
+        n, k = p.shape
+        option = np.tile(np.arange(k, dtype=np.int16), n)
+        return cls(np.arange(n + 1) * k, option, np.require(p, np.float32, ["C", "W"]).ravel(), k)
+
+    @classmethod
+    def join(cls, parts: Sequence["Beliefs"]) -> "Beliefs":
+        """Shards' beliefs, one after another."""
+        offsets = np.cumsum([0, *(len(part.p) for part in parts[:-1])])
+        ends = [part.start[1:] + offset for part, offset in zip(parts, offsets, strict=True)]
+        return cls(
+            np.concatenate([np.zeros(1, np.int64), *ends]),
+            np.concatenate([part.option for part in parts]),
+            np.concatenate([part.p for part in parts]),
+            parts[0].n_classes,
+        )
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.start) - 1
+
+    def part(self, first: int, stop: int) -> "Beliefs":
+        """The tasks from `first` up to `stop`."""
+        slots = slice(self.start[first], self.start[stop])
+        start = self.start[first : stop + 1] - self.start[first]
+        return Beliefs(start, self.option[slots], self.p[slots], self.n_classes)
+
+    def each_unlisted(self) -> Floats:
+        """For each task, the probability of any one class that it does not list."""
+        last = self.start[1:] - 1
+        unlisted = np.maximum(self.n_classes + 1 - np.diff(self.start), 1).astype(np.float32)
+        return np.where(self.option[last] == REST, self.p[last] / unlisted, np.float32(0))
+
+    def dense(self) -> Floats:
+        """A tasks-by-classes table. With many classes this is large."""
+        if self.n_classes <= ALL_LISTED:
+            return self.p.reshape(-1, self.n_classes)
+        table = np.repeat(self.each_unlisted()[:, None], self.n_classes, axis=1)
+        task = np.repeat(np.arange(self.n_tasks), np.diff(self.start))
+        listed = self.option != REST
+        table[task[listed], self.option[listed]] = self.p[listed]
+        return table
+
+    def of(self, task: Ints, label: Ints) -> Floats:
+        """The probability that each `task[j]` has the class `label[j]`."""
+        k = self.n_classes
+        if k <= ALL_LISTED:
+            found: Floats = self.p[self.start[task] + label]
+            return found
+        owner = np.repeat(np.arange(self.n_tasks), np.diff(self.start))
+        keys = owner * (k + 1) + self.option % (k + 1)
+        slot = np.searchsorted(keys, task.astype(np.int64) * (k + 1) + label)
+        return np.where(self.option[slot] == label, self.p[slot], self.each_unlisted()[task])
+
+    def best(self) -> tuple[Ints, Floats, Flags]:
+        """Each task's label, its confidence, and whether it ties. The first class wins a tie."""
+        label, confidence = np.empty(self.n_tasks, np.int16), np.empty(self.n_tasks, np.float32)
+        tie = np.empty(self.n_tasks, np.bool_)
+        _best(self.start, self.option, self.p, self.n_classes, label, confidence, tie)
+        return label, confidence, tie
+
+
+@kernel
+def _best(
+    start: Ints, option: Ints, p: Floats, k: int, label: Ints, confidence: Floats, tie: Flags
+) -> None:
+    for i in range(len(label)):
+        first, stop = start[i], start[i + 1]
+        unlisted, each = 0, 0.0
+        if option[stop - 1] == REST:
+            stop -= 1
+            unlisted = k - (stop - first)
+            each = p[stop] / unlisted if unlisted else 0.0
+        top = each
+        for j in range(first, stop):
+            top = p[j] if p[j] > top else top
+        winners = unlisted if each >= top - TIE else 0
+        # Options ascend, so the first gap among them is the first unlisted class.
+        winner = 0
+        while winners and first + winner < stop and option[first + winner] == winner:
+            winner += 1
+        for j in range(stop - 1, first - 1, -1):
+            if p[j] >= top - TIE:
+                winner = option[j]
+                winners += 1
+        label[i], confidence[i], tie[i] = winner, top, winners > 1

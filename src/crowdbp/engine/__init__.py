@@ -1,0 +1,1 @@
+"""Shards of tasks, and the one loop that sweeps over them."""

@@ -1,0 +1,39 @@
+"""What became of the rows that were read."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+import polars as pl
+
+from crowdbp.io.peers import ALONE, Peers
+
+
+@dataclass
+class Account:
+    """Every step that drops a row says why here."""
+
+    skipped: Counter[str] = field(default_factory=Counter)
+    notices: list[str] = field(default_factory=list)
+    passed: list[pl.LazyFrame] = field(default_factory=list)  # see Crowd
+    peers: Peers = ALONE  # who else holds rows. Once files are read, all keep the same account.
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.skipped[reason] += int(count)
+
+    def note(self, notice: str) -> None:
+        if notice not in self.notices:
+            self.notices.append(notice)
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """A few of the user's values for a message, quoted and cut short."""
+    texts = [str(value) for value in islice(values, most + 1)]
+    shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in texts[:most]]
+    return ", ".join(shown + ["..."] * (len(texts) > most))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

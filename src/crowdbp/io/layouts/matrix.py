@@ -1,0 +1,84 @@
+"""Tasks by workers without ids, as MACE reads them, and Snorkel's, in which -1 is silence."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from crowdbp.io import names
+from crowdbp.io.account import Account
+from crowdbp.io.answers import Answers, task_key
+from crowdbp.io.classes import class_key
+from crowdbp.io.columns import as_text
+from crowdbp.io.layouts.wide import melt
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.table import Table, trimmed
+
+SILENCE = -1
+
+
+def recognises(table: Table, options: ReadOptions) -> bool:
+    """Not if a column has many values of its own, as ids in a long table without a header do."""
+    if table.has_header or options.task or options.worker or options.label:
+        return False
+    columns = [trimmed(column).drop_nulls().to_list() for column in table.sample()]
+    spread = Counter(label for cells in columns for label in set(cells))
+    own = [[label for label in cells if spread[label] == 1] for cells in columns]
+    mostly = [2 * len(alone) > len(cells) for alone, cells in zip(own, columns, strict=True)]
+    if any(most and len(set(alone)) > 3 for most, alone in zip(mostly, own, strict=True)):
+        return table.is_array and len(columns) != 3
+    return table.is_array or 2 * sum(mostly) < len(columns)
+
+
+def read(table: Table, options: ReadOptions, account: Account) -> Answers:
+    if options.worker or options.label or options.worker_from_file:
+        raise table.error("every column of a matrix is a worker, so give no --worker or --label.")
+    rows = table.read()
+    task = [table.need(column, "--task") for column in options.task]
+    if table.has_header and not task and rows.width:
+        first = rows.columns[0]
+        task = [first] if names.is_unnamed(first) or names.role_of(first) == "task" else []
+    cells = rows[[column for column in rows.columns if column not in task]]
+    if not table.has_header:  # blank lines after the last answer are not tasks
+        last = cells.select(
+            pl.any_horizontal(pl.all().cast(pl.String) != "").arg_true().max()
+        ).item()
+        cells = cells if table.is_array else cells[: (last or 0) + 1]
+    kind = options.format or _kind(table, cells)
+    if kind == "snorkel" and pl.String in cells.dtypes:
+        cells = _as_numbers(cells)
+    ids = task_key(rows, task) if task else pl.Series(np.arange(cells.height))
+    named = table.has_header and cells.columns != [str(j) for j in range(cells.width)]
+    workers = pl.Series(cells.columns if named else np.arange(cells.width))
+    where = "a row a task, a column a worker" + "; -1 is no answer" * (kind == "snorkel")
+    batches = melt(cells, ids, workers, SILENCE if kind == "snorkel" else None)
+    return Answers(batches, kind, where, numbered=not task, all_tasks=ids)
+
+
+def _as_numbers(cells: pl.DataFrame) -> pl.DataFrame:
+    """NumPy's savetxt writes -1 as -1.000000000000000000e+00."""
+    text = pl.DataFrame([trimmed(column) for column in cells])
+    numbers = text.select(pl.all().str.replace("\u2212", "-")).cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count().equals(text.null_count()) else text
+
+
+def _kind(table: Table, cells: pl.DataFrame) -> str:
+    """Whether -1 is silence or a class."""
+    if table.is_array:
+        return "snorkel"
+    rows = cells.filter(pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != ""))
+    labels = [{class_key(text or "") for text in as_text(column.unique())} for column in rows]
+    labels = [used for used in labels if used != {""}]
+    every = set().union(*labels)
+    classes = every - {"-1", ""}
+    if "-1" not in every or ("" in every and "0" not in classes):
+        return "matrix"
+    # Snorkel's classes are 0, 1, 2..., it leaves no cell blank, and most rules name one class only.
+    numbered = "0" in classes and "" not in every and all(map(str.isdigit, classes))
+    one_sided = sum(len(used - {"-1"}) <= 1 for used in labels)
+    if numbered and (len(classes) > 2 or 2 * one_sided > len(labels)):
+        return "snorkel"
+    raise table.error(
+        "-1 could be a class or no answer. Give --format snorkel if it is no answer, or --format"
+        " matrix if it is a class."
+    )

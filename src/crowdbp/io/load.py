@@ -1,0 +1,107 @@
+"""From the user's files or table to a crowd."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from crowdbp.errors import InputError
+from crowdbp.io.account import Account
+from crowdbp.io.answers import Answers
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.encode import Encoded, encode
+from crowdbp.io.inputs import EVERY_FILE, name_of, no_cycle_search, paths_of, read_answers
+from crowdbp.io.lookups import read_labels
+from crowdbp.io.multi_select import NO_YES
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.own_types import OwnTypes
+from crowdbp.io.rules import Gold, Rules
+
+_DEFAULTS = ReadOptions()
+
+
+@dataclass
+class Read:
+    """Answers as numbers, before any rule is applied."""
+
+    answers: Encoded
+    first: Answers  # what the first file is like, without its rows
+    layouts: dict[str, str]  # where each format's columns were found
+
+
+def load_crowd(source: Any, *, gold: Any = None, options: ReadOptions = _DEFAULTS) -> Crowd:
+    """Read answers and any gold.
+
+    `source` is a path, several paths, "-" for standard input, a pandas, Polars or Arrow table, or a
+    NumPy label matrix. `gold` is a path, a table, a mapping from task to label, or a pandas Series.
+    """
+    known, account = read_gold(gold, options), Account()
+    return crowd_of(source, read_source(source, options, account), known, options, account)
+
+
+def read_gold(gold: Any, options: ReadOptions) -> Gold | None:
+    if gold is None:
+        return None
+    paths = paths_of(gold) or []
+    return Gold(name_of(gold) if paths else "The gold", read_labels(gold, options), tuple(paths))
+
+
+def read_source(
+    source: Any, options: ReadOptions, account: Account, only: slice = EVERY_FILE
+) -> Read:
+    layouts: dict[str, str] = {}
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for part in chain([first] if first else [], parts):
+            layouts.setdefault(part.format, part.about)
+            yield from part.batches
+
+    with no_cycle_search(), closing(read_answers(source, options, account, only)) as parts:
+        first = next(parts, None)
+        answers = encode(batches(), name_of(source), options, first.all_tasks if first else None)
+    return Read(answers, replace(first, batches=()) if first else Answers((), "", ""), layouts)
+
+
+def crowd_of(
+    source: Any, read: Read, gold: Gold | None, options: ReadOptions, account: Account
+) -> Crowd:
+    """Apply the rules. Tasks left without an answer go from `read` too."""
+    name, paths, answers = name_of(source), paths_of(source), read.answers
+    keep_tasks = read.first.all_tasks is not None
+    graph, classes = Rules(options, name, account, keep_tasks).apply(answers, gold)
+    if graph.n_workers == 1 and len(paths or ()) > 1 and not options.worker_from_file:
+        raise InputError(
+            f"{name}: every file has the same worker, {answers.worker.values[0]!r}. If each file is"
+            " one person's, give --worker-from-file."
+        )
+    overlap = account.peers.either(graph.n_answers != graph.n_tasks)
+    if graph.n_workers > 1 and not overlap and not keep_tasks:
+        account.note(
+            "No task has two answers. If that is a surprise, check the ids or give --task."
+        )
+    own = OwnTypes.of(source, read.first, as_text=paths is not None)
+    tasks, names = own.ids("task", answers.task), own.classes(classes.names, answers.label)
+    if options.multi_select:
+        tasks = nw.maybe_reset_index(tasks[np.repeat(np.arange(len(tasks)), len(names))])
+    return Crowd(
+        graph,
+        tasks,
+        own.ids("worker", answers.worker),
+        classes=own.new("label", pl.Series(NO_YES)) if options.multi_select else names,
+        options=names if options.multi_select else None,
+        skipped=dict(account.skipped),
+        notices=account.notices,
+        passed=tuple(account.passed),
+        format=", ".join(read.layouts),
+        description=f"Read {name} as "
+        + " and ".join(f"{k} ({v})" for k, v in read.layouts.items())
+        + ".",
+        inputs=[
+            path for path in [*(paths or ()), *(gold.paths if gold else ())] if str(path) != "-"
+        ],
+    )

@@ -1,0 +1,189 @@
+"""The small tables beside the answers: a label for each task, and pairs of task and worker."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from crowdbp.errors import InputError
+from crowdbp.io import names
+from crowdbp.io.account import Account, listed
+from crowdbp.io.answers import task_key
+from crowdbp.io.classes import class_key
+from crowdbp.io.columns import Series, as_text, texts, to_polars
+from crowdbp.io.formulas import unguarded
+from crowdbp.io.inputs import expand
+from crowdbp.io.layouts import label_studio
+from crowdbp.io.layouts.long import usual_columns
+from crowdbp.io.numbering import Numbering
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.sources import open_table
+from crowdbp.io.sources.frames import read_frame
+from crowdbp.io.table import Table, trimmed
+from crowdbp.runtime.arrays import Ints
+
+_DEFAULTS = ReadOptions()
+
+
+def read_labels(
+    source: Any, options: ReadOptions = _DEFAULTS, what: str = "gold", *, keep: bool = False
+) -> pl.DataFrame:
+    """Text `task` and `label`, a row a task. `keep` adds `confidence` and each `p_<class>`."""
+    in_parts = isinstance(source, str | os.PathLike) and os.path.isdir(Path(source).expanduser())  # noqa: PTH112
+    sources = expand([Path(source).expanduser()]) if in_parts else [source]
+    parts = [_label_rows(one, options, what, keep) for one in sources]
+    name = str(source) if in_parts else parts[0][0]
+    labels = pl.concat([rows for _, rows in parts], how="diagonal")
+    if not options.multi_select or what == "gold":  # elsewhere, a blank is the empty set
+        labels = labels.drop_nulls("label")
+    labels = labels.drop_nulls("task").with_columns(pl.col("label").fill_null("[]"))
+    if labels["task"].n_unique() == len(labels):
+        return labels
+    if options.multi_select and not keep:  # a row a tick
+        ticks = pl.col("label").unique(maintain_order=True).str.join("|")
+        return labels.group_by("task", maintain_order=True).agg(ticks)
+    keys = {text: class_key(text) for text in labels["label"].unique()}
+    labels = labels.filter(pl.struct("task", pl.col("label").replace(keys)).is_first_distinct())
+    if len(twice := labels.filter(pl.col("task").is_duplicated())):
+        both = twice.filter(pl.col("task") == twice["task"][0])
+        raise InputError(
+            f"{name}: task {both['task'][0]!r} has the labels {listed(both['label'])}."
+            " Keep one label for each task."
+        )
+    return labels
+
+
+def read_pairs(source: Any, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
+    """Text `task` and `worker`."""
+    with ExitStack() as stack:
+        table = _open(source, "available pairs", options, stack)
+        task = _task_columns(table, options, "available pairs")
+        named = table.get(options.worker) if options.worker else None
+        worker = [named] if named else usual_columns(table, "worker", task)
+        if len(worker) != 1:
+            raise table.error(f"the pairs need the columns task and worker. {table.choices()}")
+        rows = table.read([*task, *worker])
+    pairs = pl.DataFrame({"task": _ids(task_key(rows, task)), "worker": _ids(rows[worker[0]])})
+    return pairs.drop_nulls()
+
+
+def positions(ids: pl.Series, among: Series | pl.Series) -> Ints:
+    """Where each id stands among distinct ids, or -1. Text such as `007` finds the number 7."""
+    known = to_polars(among)
+    if known.dtype.is_integer():
+        wanted = as_text(ids).str.strip_suffix(".0").cast(known.dtype, strict=False)
+    else:
+        wanted, known = as_text(ids), as_text(known)
+    # The wanted ids are usually the fewer, so they fill the table and the others pass through it.
+    numbering = Numbering()
+    codes = numbering.add(wanted)
+    hits = known.is_in(wanted.drop_nulls().implode()).arg_true()
+    place = np.full(numbering.count + 1, -1, np.int64)
+    place[numbering.add(known.gather(hits))] = hits.to_numpy()
+    return place[codes]
+
+
+def _label_rows(
+    source: Any, options: ReadOptions, what: str, keep: bool
+) -> tuple[str, pl.DataFrame]:
+    """What messages call one file or table, and its rows."""
+    with ExitStack() as stack:
+        table = _open(_as_table(source), what, options, stack)
+        if (marked := label_studio.ground_truth(table, options)) is not None:
+            table, options = (
+                read_frame(marked, table.name),
+                ReadOptions(multi_select=options.multi_select),
+            )
+        table = _with_header(table)
+        task = _task_columns(table, options, what)
+        label = _label_column(table, options, task, what)
+        extra = [c for c in table.columns if keep and (c == "confidence" or c.startswith("p_"))]
+        rows = table.read([*task, label, *extra])
+    cells = {"task": _ids(task_key(rows, task)), "label": _ids(rows[label])}
+    return table.name, pl.DataFrame(cells | {c: _numbers(rows[c], table) for c in extra})
+
+
+def _as_table(source: Any) -> Any:
+    if nw.dependencies.is_pandas_series(source):
+        frame = source.to_frame("label")
+        return frame.rename_axis("task") if source.index.nlevels == 1 else frame
+    if isinstance(source, Mapping):
+        ids = list(source)
+        if ids and all(isinstance(key, tuple) and len(key) == len(ids[0]) for key in ids):
+            parts = pl.DataFrame(
+                {str(i): texts(part) for i, part in enumerate(zip(*ids, strict=True))}
+            )
+            ids = task_key(parts, parts.columns).to_list()
+        return pl.DataFrame({"task": texts(ids), "label": texts(list(source.values()))})
+    if isinstance(source, np.ndarray) and source.ndim == 1:  # beside a label matrix
+        labels = texts(source.tolist())
+        if set(labels) == {"-1", "1"}:
+            raise InputError(
+                "In an array of -1 and 1, -1 may be a class or mean unknown. Give a mapping from"
+                " task to label instead."
+            )
+        labels = labels.replace("-1", None)
+        return pl.DataFrame({"task": np.arange(len(source)), "label": labels})
+    return source
+
+
+def _open(source: Any, what: str, options: ReadOptions, stack: ExitStack) -> Table:
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).expanduser()
+    hints = ReadOptions(task=options.task, label=options.label)
+    return open_table(source, f"The {what} table", hints, Account(), stack)
+
+
+def _with_header(table: Table) -> Table:
+    """Two columns under no header are the task and the label."""
+    if len(table.columns) != 2 or any(map(names.role_of, table.columns)):
+        return table
+    if table.has_header and table.columns[1] not in trimmed(table.sample().to_series(1)):
+        return table
+    rows = table.text()
+    if table.has_header:  # what was taken for one is the first row
+        first = [names.original(column) for column in table.columns]
+        rows = pl.concat([pl.DataFrame([first], rows.schema, orient="row"), rows])
+    rows.columns = ["task", "label"]
+    return read_frame(rows, table.name)
+
+
+def _task_columns(table: Table, options: ReadOptions, what: str) -> list[str]:
+    named = [table.get(column) for column in options.task]
+    if named and all(named):
+        return [column for column in named if column]
+    found = usual_columns(table, "task")
+    if not found and len(table.columns) == 2 and names.role_of(table.columns[1]):
+        found = table.columns[:1]
+    if len(found) != 1:
+        raise table.error(f"the {what} table needs one column called task. {table.choices()}")
+    return found
+
+
+def _label_column(table: Table, options: ReadOptions, task: list[str], what: str) -> str:
+    named = table.get(options.label or "label", "label")
+    marked = usual_columns(table, "gold", task) if what in ("gold", "truth") else []
+    found = marked or ([named] if named else usual_columns(table, "label", task))
+    found = found or [c for c in table.columns if c not in task and not names.is_unnamed(c)]
+    if len(found) != 1:
+        raise table.error(f"the {what} table needs one column called label. {table.choices()}")
+    return found[0]
+
+
+def _ids(column: pl.Series) -> pl.Series:
+    return unguarded(trimmed(column))
+
+
+def _numbers(column: pl.Series, table: Table) -> pl.Series:
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64)
+    text = trimmed(column)
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if len(odd := text.filter(numbers.is_null()).drop_nulls()):
+        raise InputError(f"{table.name}: {column.name} must hold numbers, not {listed(odd, 1)}.")
+    return numbers

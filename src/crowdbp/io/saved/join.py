@@ -1,0 +1,220 @@
+"""A warm start: the new batch and the saved answers as one crowd, each answer in it once."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from crowdbp.data.graph import MAX_CLASSES, NO_GOLD, Graph
+from crowdbp.errors import InputError
+from crowdbp.io.account import Account, counted, listed
+from crowdbp.io.classes import Classes, class_key
+from crowdbp.io.columns import Series, as_text, like, to_polars
+from crowdbp.io.crowd import Crowd
+from crowdbp.io.gold import match_classes, match_tasks
+from crowdbp.io.options import ReadOptions
+from crowdbp.io.rules import Gold
+from crowdbp.io.saved.sameness import Overlap, counts_up, occurrences
+from crowdbp.io.saved.state import OPTION_MARK, State
+from crowdbp.runtime.arrays import Flags, Ints
+
+REUSED_IDS = ("auto", "same", "different")
+NUMBERED = ("matrix", "snorkel")  # formats whose task ids are row numbers
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The batch's tasks and workers come first in the state, and keep their codes."""
+
+    state: State
+    workers: Series  # all the state's, in the batch's own library and types
+    classes: Series  # likewise
+    counts: dict[str, int]  # what the saved state added, for the summary
+    notices: list[str]
+
+
+def state_of(crowd: Crowd) -> State:
+    """One batch alone. With multi-select, each option of a task is kept as a task of its own."""
+    tasks, n = as_text(crowd.tasks), crowd.graph.n_tasks
+    if crowd.options is not None:
+        options = pl.Series([class_key(option) for option in as_text(crowd.options)])
+        tasks = tasks + OPTION_MARK + options.gather(np.arange(n) % len(options))
+    workers, classes = as_text(crowd.workers), as_text(crowd.classes)
+    series = np.zeros(n, np.int32)
+    return State(crowd.graph, tasks, workers, classes, series, crowd.options is not None)
+
+
+def join(
+    crowd: Crowd, saved: State, options: ReadOptions, reused_ids: str, gold: Gold | None
+) -> Joined:
+    """The `gold` is matched here, rather than on reading, since it may name saved tasks too."""
+    fresh, account = state_of(crowd), Account()
+    if saved.multi_select != fresh.multi_select:
+        used = "with" if saved.multi_select else "without"
+        raise InputError(f"The warm start was saved {used} --multi-select. Do the same now.")
+    classes = _all_classes(fresh, saved, options)
+    if gold and len(gold.labels):
+        fixed = options.classes is not None
+        coded, classes = match_classes(gold.labels, classes, fixed, gold.name, account)
+        gold = replace(gold, labels=coded)
+    if len(classes.names) > MAX_CLASSES:
+        raise InputError(f"With the warm start there are over {MAX_CLASSES:,} classes, the limit.")
+    more_workers = saved.workers.filter(_places(saved.workers, fresh.workers) < 0)
+    workers = pl.concat([fresh.workers, more_workers])
+    new, old = _recoded(fresh, workers, classes), _recoded(saved, workers, classes)
+
+    namesake = _places(saved.tasks, fresh.tasks)
+    numbered = crowd.format in NUMBERED or counts_up(as_text(crowd.tasks))
+    overlap = Overlap(old, new, saved.series, numbered, new.n_tasks // crowd.n_tasks)
+    twin = overlap.twins(namesake, reused_ids)
+    graph, repeated = _pooled(old, new, twin, keep_old=options.repeats == "first")
+
+    tasks = pl.concat([fresh.tasks, saved.tasks.filter(twin < 0)])
+    series = _series(saved.series, namesake, twin, new.n_tasks)
+    state = State(graph, tasks, workers, pl.Series(classes.names), series, fresh.multi_select)
+    counts = {
+        "tasks": (graph.n_tasks - new.n_tasks) // overlap.questions,
+        "workers": len(more_workers),
+        "answers": (graph.n_answers - new.n_answers) // overlap.questions,
+        "shared_tasks": len(np.unique(twin[twin >= 0] // overlap.questions)),
+        "repeated_answers": repeated // overlap.questions,
+        "unseen_workers": len(workers) - len(saved.workers),
+    }
+    reused = len(np.unique(namesake[namesake >= 0] // overlap.questions))
+    apart = reused - counts["shared_tasks"]
+    if gold:
+        # Where ids are reused, the gold's can only be trusted to mean this batch's series.
+        places = pl.Series(series == series[0] if apart else _latest(tasks, series)).arg_true()
+        known = match_tasks(gold.labels, tasks.gather(places), gold.name, account)
+        graph.gold[places.gather(known["task"]).to_numpy()] = known["label"].to_numpy()
+    own_classes = extended(
+        crowd.classes, state.classes.filter(_places(state.classes, fresh.classes) < 0)
+    )
+    return Joined(
+        state,
+        extended(crowd.workers, more_workers),
+        own_classes[np.argsort(classes.find(as_text(own_classes)))],
+        counts,
+        account.notices + _notices(counts, apart, len(fresh.workers), reused_ids),
+    )
+
+
+def _series(saved: Ints, namesake: Ints, twin: Ints, n_new: int) -> Ints:
+    """The batch carries on the series that it has tasks of, or else the latest, if its ids allow.
+
+    That series then comes last, since it is the one that follow-up answers will mean.
+    """
+    own = saved[twin >= 0].max() if twin.max() >= 0 else saved.max()
+    clashes = ((saved == own) & (namesake >= 0) & (twin < 0)).any()
+    last = saved.max() + 1
+    series = np.r_[np.full(n_new, last), np.where((saved == own) & ~clashes, last, saved)[twin < 0]]
+    closed_up: Ints = (np.cumsum(np.bincount(series) > 0) - 1)[series]
+    return closed_up
+
+
+def _latest(tasks: pl.Series, series: Ints) -> Flags:
+    order = np.argsort(-series, kind="stable")
+    latest = np.empty(len(tasks), np.bool_)
+    latest[order] = tasks.gather(order).is_first_distinct().to_numpy()
+    return latest
+
+
+def _all_classes(fresh: State, saved: State, options: ReadOptions) -> Classes:
+    """The classes of both, as the batch spells them."""
+    classes = Classes(fresh.classes.to_list())
+    more = saved.classes.filter(classes.find(saved.classes) < 0)
+    if more.is_empty():
+        return classes
+    if options.classes is not None:
+        raise InputError(
+            f"The warm start has answers of {listed(more)}, which --classes does not name. "
+            "Name every class."
+        )
+    if len(more) == len(saved.classes) > 1 and len(fresh.classes) > 1:
+        raise InputError(
+            f"The warm start has the classes {listed(more)}, but these answers have "
+            f"{listed(fresh.classes)}. Spell them alike, or leave out --warm-start."
+        )
+    return classes.including(more)
+
+
+def _places(ids: pl.Series, among: pl.Series) -> Ints:
+    places = pl.int_range(len(among), eager=True)
+    return ids.replace_strict(among, places, default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+def _recoded(state: State, workers: pl.Series, classes: Classes) -> Graph:
+    graph = state.graph
+    code = np.r_[classes.find(state.classes), NO_GOLD].astype(np.int16)  # NO_GOLD is index -1
+    return replace(
+        graph,
+        worker=_places(state.workers, workers).astype(np.int32)[graph.worker],
+        label=code[graph.label],
+        gold=code[graph.gold],
+        n_workers=len(workers),
+        n_classes=len(classes.names),
+    )
+
+
+def _pooled(old: Graph, new: Graph, twin: Ints, *, keep_old: bool) -> tuple[Graph, int]:
+    """One graph of both, and the number of answers dropped because the other has their pair."""
+    apart = twin < 0
+    place = np.where(apart, new.n_tasks + np.cumsum(apart) - 1, twin)
+    old_task, new_task = place[old.task()], new.task().astype(np.int64)
+    task = np.r_[old_task, new_task]
+    worker, label = np.r_[old.worker, new.worker], np.r_[old.label, new.label]
+
+    overlap = np.flatnonzero(old_task < new.n_tasks)
+    stand, give_way = old.n_answers + np.arange(new.n_answers), overlap
+    if keep_old:
+        stand, give_way = give_way, stand
+    pairs = [task[side] * old.n_workers + worker[side] for side in (give_way, stand)]
+    kept = np.ones(len(task), np.bool_)
+    kept[give_way] = occurrences(*pairs) == 0
+
+    gold = np.full(new.n_tasks + np.count_nonzero(apart), NO_GOLD, np.int16)
+    gold[place] = old.gold
+    gold[: new.n_tasks] = np.where(new.gold == NO_GOLD, gold[: new.n_tasks], new.gold)
+    graph = Graph.from_answers(
+        task[kept],
+        worker[kept],
+        label[kept],
+        n_tasks=len(gold),
+        n_workers=new.n_workers,
+        n_classes=new.n_classes,
+        gold=gold,
+    )
+    return graph, len(task) - graph.n_answers
+
+
+def extended(ids: Series, more: pl.Series) -> Series:
+    """The ids and then `more`, in the type of the first if that can hold them, or else as text."""
+    if more.is_empty():
+        return ids
+    own = to_polars(ids)
+    text = pl.concat([as_text(own), more])
+    if own.dtype == pl.Boolean:
+        own = text == "true"
+    elif own.dtype.is_numeric():
+        own = text.cast(own.dtype, strict=False)
+    return like(ids, ids.name, own if as_text(own).equals(text) else text)
+
+
+def _notices(counts: dict[str, int], apart: int, workers: int, reused_ids: str) -> list[str]:
+    notices, shared = [], counted(counts["shared_tasks"], "task")
+    if counts["shared_tasks"] and reused_ids == "auto":
+        notices.append(
+            f"The warm start also has {shared} of this batch. Their answers are pooled, each "
+            "worker's once. If the ids now name other tasks, give --reused-ids different."
+        )
+    if counts["shared_tasks"] and reused_ids == "different":
+        notices.append(f"The warm start has these very answers on {shared}. They count once.")
+    if apart and reused_ids == "auto":
+        notices.append(
+            f"The warm start also has {counted(apart, 'task id')} of this batch, but the answers "
+            "show them to be other tasks, so they are kept apart. If they are the same, give "
+            "--reused-ids same."
+        )
+    if counts["unseen_workers"] == workers:
+        notices.append("The warm start has none of this batch's workers. Check their ids.")
+    return notices

@@ -1,0 +1,125 @@
+"""Karger, Oh and Shah, "Iterative Learning for Reliable Crowdsourcing Systems", NIPS 2011.
+
+With answers A of +1 or -1, the messages are sums that leave out the answer they travel along:
+
+    x[i->u] = sum over the task's other workers v of A[i,v] y[v->i]
+    y[u->i] = sum over the worker's other tasks j of A[j,u] x[j->u]
+
+The authors draw the first y from N(1, 1). Here it is that draw's mean, so neither a seed nor the
+order of the answers matters. Messages are whole numbers, which makes their sums exact.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
+from crowdbp.engine.sweeps import Fit, run
+from crowdbp.models.weighted import is_mirrored
+from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.jit import kernel
+
+UNIT = 2.0**24  # the largest y; doubles hold sums of half a billion such messages exactly
+
+
+@dataclass(frozen=True)
+class Sums:
+    """For each worker, the sums of A x and of |x| over their tasks."""
+
+    table: Floats  # workers by 2
+    scale: float  # brings y back to at most UNIT; 0 before the first sweep
+
+
+class Kos:
+    name = "kos"
+
+    def begin(self, shard: Shard) -> Floats:
+        """A x for each answer. The probabilities need it after the last sweep."""
+        shard.kept["kos"] = messages = np.zeros(shard.graph.n_answers)
+        return messages
+
+    def shapes(self, shared: Sums) -> Shapes:
+        return {"sums": shared.table.shape}
+
+    def sweep(self, shard: Shard, messages: Floats, shared: Sums, totals: Totals) -> float:
+        g = shard.graph
+        return _sweep(
+            g.start, g.worker, g.label, g.gold, shard.beliefs.p, messages, shared.table,
+            shared.scale, totals["sums"],
+        )  # fmt: skip
+
+    def update(self, shared: Sums, totals: Totals) -> Sums:
+        return Sums(totals["sums"], UNIT / max(float(totals["sums"][:, 1].max()), 1))
+
+
+def fit_kos(shards: Shards) -> Fit:
+    """Label by the sign of each task's sum of A y.
+
+    KOS has no probabilities of its own, so the confidence is the label's share of that vote.
+    """
+    done = run(Kos(), shards, Sums(np.zeros((shards.n_workers, 2)), 0.0))
+    table = done.shared.table
+    shards.each(_believe, table, -1.0 if is_mirrored(shards, table[:, 0]) else 1.0)
+    return Fit(done.sweeps, done.converged)
+
+
+def _believe(shard: Shard, table: Floats, side: float) -> None:
+    g = shard.graph
+    _set_beliefs(
+        g.start, g.worker, g.label, g.gold, shard.beliefs.p, shard.kept.pop("kos"), table, side
+    )
+
+
+@kernel
+def _sweep(
+    start: Ints, worker: Ints, label: Ints, gold: Ints, p: Floats, ax: Floats, table: Floats,
+    scale: float, sums: Floats,
+) -> float:  # fmt: skip
+    """Gold sends what it would if all its workers agreed with it. `p` holds the scores for now."""
+    change = 0.0
+    for i in range(len(gold)):
+        score = size = 0.0
+        for e in range(start[i], start[i + 1]):
+            y = np.rint((table[worker[e], 0] - ax[e]) * scale) if scale else UNIT
+            score += (2 * label[e] - 1) * y
+            size += abs(y)
+            ax[e] = y
+        own = 1.0
+        if gold[i] != NO_GOLD:
+            score, own = (2 * gold[i] - 1) * size, 0.0
+        for e in range(start[i], start[i + 1]):
+            sent = (2 * label[e] - 1) * score - own * ax[e]
+            ax[e] = sent
+            sums[worker[e], 0] += sent
+            sums[worker[e], 1] += abs(sent)
+        # As a share of its largest possible value, a score does not depend on the scale.
+        share = score / size if size else 0.0
+        change += (share - p[2 * i]) ** 2
+        p[2 * i] = share
+    return change
+
+
+@kernel
+def _set_beliefs(
+    start: Ints, worker: Ints, label: Ints, gold: Ints, p: Floats, ax: Floats, table: Floats,
+    side: float,
+) -> None:  # fmt: skip
+    """A few busy workers often hold all the weight. So the vote counts as the equal votes that it
+    is worth (Kish), and one more is imagined for each class (Laplace).
+
+    A task that no message reaches, as when its workers answered nothing else, goes by a plain vote.
+    """
+    for i in range(len(gold)):
+        score = size = squares = votes = 0.0
+        for e in range(start[i], start[i + 1]):
+            y = table[worker[e], 0] - ax[e]
+            score += (2 * label[e] - 1) * y
+            size += abs(y)
+            squares += y * y
+            votes += 2 * label[e] - 1
+        voters = float(start[i + 1] - start[i])
+        if squares:
+            votes, voters = side * score * size / squares, size * size / squares
+        belief = (1 + votes / (voters + 2)) / 2 if gold[i] == NO_GOLD else gold[i]
+        p[2 * i], p[2 * i + 1] = 1 - belief, belief

@@ -1,0 +1,1 @@
+"""What everything else stands on: array types, compiling, vectors, memory and progress."""
