@@ -21,6 +21,7 @@ import numpy as np
 import polars as pl
 from distributed import Client, LocalCluster
 
+from crowdbp.cluster.folder import _count_tasks
 from crowdbp.cluster.loading import Files, load
 from crowdbp.cluster.team import with_team
 from crowdbp.io.options import ReadOptions
@@ -60,7 +61,7 @@ def count_traffic(team, answers):
     files = Files.find(answers, ReadOptions(), None)
     for model in ("one-coin", "confusion"):
         method, marks = Method.of(model, None, None, 0), []
-        _, shards = load(team, files, method)
+        _, shares, shards = load(team, files, method)
 
         def mark(_, marks=marks):
             marks.append((team.sent, team.received, time.perf_counter()))
@@ -68,13 +69,14 @@ def count_traffic(team, answers):
         with listening(mark):
             fit = method.fit(shards)
         sent, received, seconds = np.median(np.diff(marks, axis=0), axis=0)
+        tasks = np.array(team.all(_count_tasks, shares))
         each = len(team) * shards.n_workers
         print(
             f"{model}: {fit.sweeps} sweeps of {seconds:.2f} s. In each, a node gets"
             f" {sent / len(team) / 1e6:.1f} MB and returns {received / len(team) / 1e6:.1f} MB:"
             f" {sent / each:.0f} and {received / each:.0f} bytes a worker."
         )
-    print("Shares of the tasks:", np.round(shards.tasks_by_node / shards.n_tasks, 4))
+    print("Shares of the tasks:", np.round(tasks / shards.n_tasks, 4))
 
 
 def main(answers=30_000_000, runs=3):

@@ -40,17 +40,19 @@ def scores_by_setting(data):
     rows, truth = data.truth.index.map(tasks), data.truth.map(classes).to_numpy()
 
     def try_all(shards, *args):
-        kept = shards.shards[0].kept
+        kept = shards.pieces[0].kept
         model = kept["model"]
         for setting in SETTINGS:
             kept["model"] = model.copy()
             with mock.patch.multiple(pool, **setting):
                 pool.pool(shards, *args)
-            scores.append(score_codes(shards.beliefs().dense()[rows], truth))
+            scores.append(score_codes(shards.pieces[0].beliefs.dense()[rows], truth))
 
     with mock.patch.object(ladder, "pool", try_all):
-        registry.fit(shards)
-    return np.array(scores or [score_codes(shards.beliefs().dense()[rows], truth)] * len(SETTINGS))
+        posterior = registry.fit(shards)
+    return np.array(
+        scores or [score_codes(posterior.beliefs().dense()[rows], truth)] * len(SETTINGS)
+    )
 
 
 @click.command(help=__doc__)

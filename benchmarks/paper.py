@@ -38,8 +38,8 @@ def plans() -> None:
         for per_task, planned in plan.table.select("per_task", "bp_error").rows():
             crowd = simulate(TASKS, per_task, per_worker, prior, classes=classes, seed=len(misses))
             shards = LocalShards.of(crowd.graph)
-            fit(shards, "one-coin", prior)
-            misses.append(planned - error_rate(shards.beliefs(), crowd.truth))
+            posterior = fit(shards, "one-coin", prior)
+            misses.append(planned - error_rate(posterior.beliefs(), crowd.truth))
         shown = " ".join(f"{miss:+.4f}" for miss in misses[-3:])
         print(f"{text:26} r={per_worker:<3} {classes} classes  {shown}  {seconds:.1f} s")
     print(f"mean miss {np.abs(misses).mean():.4f}, largest {np.abs(misses).max():.4f}")

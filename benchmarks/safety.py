@@ -20,8 +20,8 @@ SEEDS = range(5)
 def outcome(graph, truth, model="auto", prior=None):
     """The error and the mean confidence."""
     shards = LocalShards.of(graph)
-    fit(shards, model, prior and Prior.parse(prior))
-    label, confidence, _ = shards.beliefs().best()
+    posterior = fit(shards, model, prior and Prior.parse(prior))
+    label, confidence, _ = posterior.beliefs().best()
     return np.mean(label != truth), confidence.mean()
 
 

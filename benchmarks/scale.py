@@ -124,8 +124,7 @@ def growth():
 
 def fitted(graph, model, threads):
     shards = LocalShards.of(graph, threads)
-    registry.fit(shards, model)
-    return shards
+    return registry.fit(shards, model)
 
 
 def threads():

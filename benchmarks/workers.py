@@ -16,7 +16,6 @@ from crowdbp.analysis.review import expected_accuracy
 from crowdbp.analysis.workers import rate_workers
 from crowdbp.engine.shards import LocalShards
 from crowdbp.models.registry import fit
-from crowdbp.summary import SCORES_ONLY
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate
 
 GOOD = 0.7  # a worker at least this accurate, and not biased, deserves no bad verdict
@@ -57,14 +56,14 @@ def simulated(model: str) -> None:
         for seed in range(draws):
             crowd = simulate(**USUAL | changes, seed=seed)
             shards = LocalShards.of(crowd.graph)
-            fit(shards, model)
-            ratings = rate_workers(shards)
+            posterior = fit(shards, model)
+            ratings = rate_workers(posterior)
             covered.append((ratings.low <= crowd.accuracy) & (crowd.accuracy <= ratings.high))
             bad = np.isin(ratings.verdicts(), BAD_VERDICTS)
             wronged.append(bad[(crowd.accuracy >= GOOD) & ~crowd.biased])
             caught.append(bad[(crowd.accuracy <= 0.5) | crowd.biased])
-            real = np.mean(shards.beliefs().best()[0] == crowd.truth)
-            misses.append(expected_accuracy(shards, model not in SCORES_ONLY) - real)
+            real = np.mean(posterior.beliefs().best()[0] == crowd.truth)
+            misses.append(expected_accuracy(posterior) - real)
         cells = [*map(percent, (covered, wronged, caught)), f"{100 * np.mean(misses):+.1f}"]
         print(f"| {name} |", *(f"{cell} |" for cell in cells), flush=True)
 

@@ -34,7 +34,7 @@ _HOMES = {
     "next_answers": "asking",
     "NextAnswers": "asking",
     "InputError": "errors",
-    "Prior": "prior",
+    "Prior": "data.prior",
     "Plan": "theory.planning",
     "plan": "theory.planning",
     "oracle_errors": "theory.calls",

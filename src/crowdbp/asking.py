@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, cast
@@ -11,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from crowdbp.analysis.offers import LEAST_GAIN, Market, Offers, choose_offers
-from crowdbp.analysis.opinion import second_opinion
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.errors import InputError
 from crowdbp.fitting import fit_crowd
@@ -28,7 +26,6 @@ from crowdbp.result import Result
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.memory import require_memory
 from crowdbp.runtime.progress import log, step
-from crowdbp.summary import SCORES_ONLY
 from crowdbp.tabulate import pick, table
 
 OFFER_BYTES = 100  # in the auction and in the table
@@ -80,7 +77,7 @@ def next_answers(
     listing = None if available is None else read_pairs(available, columns)
     outcome = _outcome(answers, settings, columns)
 
-    crowd, shards = outcome.crowd, outcome.fitted.shards
+    crowd = outcome.crowd
     questions = 1 if crowd.options is None else len(crowd.options)
     tasks, workers, pairs = crowd.tasks[::questions], crowd.workers, None
     if listing is not None:
@@ -97,8 +94,7 @@ def next_answers(
     market = Market(
         crowd.graph, int(budget), pairs, max_per_worker, float(min_gain), passed, questions
     )
-    with second_opinion(shards) if outcome.fitted.model in SCORES_ONLY else nullcontext():
-        offers = choose_offers(shards, market)
+    offers = choose_offers(outcome.every_batch, market)
     chosen = table(
         tasks, task=pick(tasks, offers.task), worker=pick(workers, offers.worker), gain=offers.gain
     )

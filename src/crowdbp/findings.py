@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from crowdbp.engine.shards import Shards
+from crowdbp.engine.posterior import Posterior
 from crowdbp.io.columns import Series
 from crowdbp.io.crowd import Crowd
 from crowdbp.runtime.arrays import Ints
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Findings(ABC):
     """Each table is made when first asked for. What few runs need is imported late."""
 
-    every_batch: Shards  # `shards`, and the tasks of any warm start
+    every_batch: Posterior  # `posterior`, and the tasks of any warm start
     _doubts: int
 
     @property
@@ -27,7 +27,7 @@ class Findings(ABC):
 
     @property
     @abstractmethod
-    def shards(self) -> Shards:
+    def posterior(self) -> Posterior:
         """The batch's tasks."""
 
     @cached_property
@@ -58,7 +58,7 @@ class Findings(ABC):
         """On the tasks labelled `label`, the whole crowd gave `answer` `count` times."""
         from crowdbp.analysis.confusion import class_confusion
 
-        found = class_confusion(self.shards)
+        found = class_confusion(self.posterior)
         return self._table(
             label=self._class(found.label), answer=self._class(found.answer), count=found.count
         )
@@ -68,7 +68,7 @@ class Findings(ABC):
         """Cohen's kappa of pairs of workers: first, second, shared (tasks), agreement, kappa."""
         from crowdbp.analysis.kappa import cohen_kappas
 
-        found = cohen_kappas(self.every_batch)
+        found = cohen_kappas(self.every_batch.shards)
         return self._table(
             first=self._worker(found.first),
             second=self._worker(found.second),
@@ -82,7 +82,7 @@ class Findings(ABC):
         """The answers most likely to be wrong: task, worker, answer, likely, chance_wrong."""
         from crowdbp.analysis.review import doubtful_answers
 
-        found = doubtful_answers(self.shards, self._doubts)
+        found = doubtful_answers(self.posterior, self._doubts)
         return self._table(
             **self._task(found.task),
             worker=self._worker(found.worker),
@@ -96,7 +96,7 @@ class Findings(ABC):
         """The gold labels that are probably wrong: task, gold, likely, chance_wrong."""
         from crowdbp.analysis.review import doubtful_gold
 
-        found = doubtful_gold(self.shards, self._doubts)
+        found = doubtful_gold(self.posterior, self._doubts)
         return self._table(
             **self._task(found.task),
             gold=self._class(found.given),
@@ -122,4 +122,4 @@ class Findings(ABC):
 
     @abstractmethod
     def _task(self, codes: Ints) -> dict[str, Series]:
-        """The columns that name these tasks of `shards`."""
+        """The columns that name these tasks of `posterior`."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from crowdbp.data.prior import Prior
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards
-from crowdbp.engine.sweeps import Fit
 from crowdbp.errors import InputError
 from crowdbp.io.crowd import Crowd
 from crowdbp.io.load import load_crowd, read_gold
@@ -23,9 +23,7 @@ class Fitted:
     """A fitted model. After a warm start the shards hold the crowd's tasks, then earlier ones."""
 
     crowd: Crowd  # as read
-    shards: LocalShards
-    fit: Fit
-    model: str
+    posterior: Posterior
     notices: list[str]
     joined: Joined | None = None
     state_file: Path | None = None  # where the warm start was read from
@@ -61,9 +59,8 @@ def fit_crowd(
 
         if not (obstacle := "a warm start" if warm_start else driver_only(answers, options)):
             files = Files.find(answers, options, read_gold(gold, options))
-            crowd, beliefs, fit = fit_files(scheduler, files, method)
-            shards = LocalShards.of(crowd.graph, threads, beliefs)
-            return Fitted(crowd, shards, fit, model, crowd.notices + method.warn_of(fit))
+            crowd, fit = fit_files(scheduler, files, method)
+            return Fitted(crowd, fit, crowd.notices + method.warn_of(fit))
         log.info("With %s, this machine reads the answers and sends them to the nodes.", obstacle)
 
     state_file = None
@@ -85,9 +82,7 @@ def fit_crowd(
     if scheduler is None:
         remedy = "Split the job, choose a lighter --model, or use more memory or a cluster."
         method.require_room(graph, remedy)
-        shards = LocalShards.of(graph, threads)
-        fit = method.fit(shards)
+        fit = method.fit(LocalShards.of(graph, threads))
     else:
-        beliefs, fit = fit_graph(scheduler, graph, method)
-        shards = LocalShards.of(graph, threads, beliefs)
-    return Fitted(crowd, shards, fit, model, notices + method.warn_of(fit), joined, state_file)
+        fit = fit_graph(scheduler, graph, method)
+    return Fitted(crowd, fit, notices + method.warn_of(fit), joined, state_file)

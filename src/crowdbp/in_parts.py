@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import Shard
 from crowdbp.errors import InputError
 from crowdbp.io.inputs import paths_of
 from crowdbp.io.load import read_gold
@@ -67,19 +68,25 @@ def aggregate_to_folder(
 
     def work(team: Team) -> tuple[dict[str, Any], dict[str, Any], int]:
         require_shared(team, staged := outputs.folder(folder), Path(folder))
-        crowd, shards = load(team, files, method)
+        crowd, shares, shards = load(team, files, method)
         fit = method.fit(shards)
         described = {
-            **describe_input(crowd, crowd.classes, shards.n_tasks, shards.n_answers, shards.n_gold),
-            **describe_fit(shards, model, fit),
+            **describe_input(
+                crowd,
+                crowd.classes,
+                shards.n_tasks,
+                shards.n_answers,
+                sum(shards.each(_count_gold)),
+            ),
+            **describe_fit(fit),
             "warm_start": None,
             "notices": crowd.notices + method.warn_of(fit),
         }
-        findings, found = ClusterFindings(crowd, shards, doubts), {}
+        findings, found = ClusterFindings(crowd, fit, team, shares, doubts), {}
         for name in tables:
             step(f"Finding the {name.replace('_', ' ')}")
             found[name] = getattr(findings, name)
-        return described, found, write_parts(shards, staged, Path(folder), probabilities)
+        return described, found, write_parts(team, shares, fit, staged, Path(folder), probabilities)
 
     with Outputs([*tables.values(), summary], inputs, tables.values(), folder) as outputs:
         files = Files.find(answers, options, read_gold(gold, options))
@@ -92,6 +99,10 @@ def aggregate_to_folder(
     for notice in outputs.notices:
         log.warning("%s", notice)
     return described
+
+
+def _count_gold(shard: Shard) -> int:
+    return int((shard.graph.gold >= 0).sum())
 
 
 def needs_one_machine(what: str) -> InputError:

@@ -6,13 +6,12 @@ from numbers import Integral
 
 from crowdbp.data.graph import Graph
 from crowdbp.data.prior import Prior
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shards
-from crowdbp.engine.sweeps import Fit
 from crowdbp.errors import InputError
 from crowdbp.models import registry
 from crowdbp.runtime.memory import require_memory
 from crowdbp.runtime.progress import log
-from crowdbp.tabulate import withhold_certainty
 
 USE_PRIOR = ("auto", "one-coin")
 
@@ -46,12 +45,10 @@ class Method:
         work = f"Fitting the {self.model} model to {graph.n_answers:,} answers"
         require_memory(registry.memory_needed(self.model, *sizes), work, remedy)
 
-    def fit(self, shards: Shards) -> Fit:
-        fit = registry.fit(shards, self.model, self.prior, self.seed)
-        shards.each(withhold_certainty)
-        return fit
+    def fit(self, shards: Shards) -> Posterior:
+        return registry.fit(shards, self.model, self.prior, self.seed)
 
-    def warn_of(self, fit: Fit) -> list[str]:
+    def warn_of(self, fit: Posterior) -> list[str]:
         """Log and return the notices of fitting."""
         if fit.converged:
             return []

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crowdbp.data.beliefs import Beliefs
-from crowdbp.engine.shards import LocalShards
+from crowdbp.engine.posterior import Posterior
 from crowdbp.findings import Findings
 from crowdbp.fitting import Fitted
 from crowdbp.io.columns import Series
@@ -25,7 +25,7 @@ class Outcome(Findings):
     """
 
     def __init__(self, fitted: Fitted, probabilities: bool | None = None, doubts: int = 100):
-        self.fitted, self.every_batch = fitted, fitted.shards
+        self.fitted, self.every_batch = fitted, fitted.posterior
         self._probabilities, self._doubts = probabilities, doubts
 
     @cached_property
@@ -47,7 +47,7 @@ class Outcome(Findings):
         classes = self.crowd.classes if read.options is None else read.options
         summary = {
             **describe_input(read, classes, read.n_tasks, read.n_answers, int(known.sum())),
-            **describe_fit(self.shards, fitted.model, fitted.fit),
+            **describe_fit(self.posterior),
             "warm_start": fitted.joined.counts if fitted.joined else None,
             "notices": self.notices,
         }
@@ -74,16 +74,12 @@ class Outcome(Findings):
 
     @cached_property
     def beliefs(self) -> Beliefs:
-        beliefs = self.fitted.shards.beliefs()
-        return beliefs.part(0, self.crowd.graph.n_tasks) if self.fitted.joined else beliefs
+        return self.posterior.beliefs()
 
     @cached_property
-    def shards(self) -> LocalShards:
+    def posterior(self) -> Posterior:
         """The batch's tasks alone."""
-        shards = self.fitted.shards
-        if self.fitted.joined is None:
-            return shards
-        return LocalShards.of(self.crowd.graph, shards.threads, self.beliefs)
+        return self.every_batch.first(self.crowd.graph.n_tasks)
 
     def _task(self, codes: Ints) -> dict[str, Series]:
         columns, options = {"task": pick(self.crowd.tasks, codes)}, self.crowd.options

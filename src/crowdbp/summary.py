@@ -4,13 +4,10 @@ from typing import Any
 
 from crowdbp.analysis.agreement import agreement
 from crowdbp.analysis.review import expected_accuracy
-from crowdbp.engine.shards import Shards
-from crowdbp.engine.sweeps import Fit
+from crowdbp.engine.posterior import Posterior
 from crowdbp.io.account import counted
 from crowdbp.io.columns import Series, as_text, to_polars
 from crowdbp.io.crowd import Crowd
-
-SCORES_ONLY = ("majority", "kos")  # their confidence ranks tasks, but is no probability
 
 
 def describe_input(
@@ -30,20 +27,20 @@ def describe_input(
     }
 
 
-def describe_fit(shards: Shards, model: str, fit: Fit) -> dict[str, Any]:
+def describe_fit(fit: Posterior) -> dict[str, Any]:
     """The part of the summary that comes of fitting. It reads the shards through jobs alone."""
-    agreed = agreement(shards)
+    agreed = agreement(fit.shards)
     return {
-        "model": model,
+        "model": fit.model,
         "converged": bool(fit.converged),
         "sweeps": int(fit.sweeps),
-        "expected_accuracy": expected_accuracy(shards, calibrated=model not in SCORES_ONLY),
+        "expected_accuracy": expected_accuracy(fit),
         "krippendorff_alpha": agreed.krippendorff_alpha,
         "fleiss_kappa": agreed.fleiss_kappa,
         "observed_agreement": agreed.observed,
         "prior": str(fit.prior) if fit.prior else None,
-        "findings": {key: value for key, value in fit.findings.items() if key != "notes"},
-        "notes": list(fit.findings.get("notes", ())),
+        "findings": dict(fit.findings),
+        "notes": list(fit.notes),
     }
 
 

@@ -9,9 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from crowdbp.data.beliefs import TIE, Beliefs
-from crowdbp.engine.shards import Shard
 from crowdbp.io.columns import Series, as_text, like
-from crowdbp.models.majority import clamp_gold
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.memory import require_memory
 
@@ -20,14 +18,7 @@ if TYPE_CHECKING:
 
 Table = nw.DataFrame[Any]
 
-NEARLY_SURE = np.float32(0.999999)  # the highest probability that six digits show as less than 1
 MOST_COLUMNS = 50  # past this many classes, their probabilities are given on request only
-
-
-def withhold_certainty(shard: Shard) -> None:
-    """Only gold is certain, however many workers agree and whatever a model has rounded."""
-    np.minimum(shard.beliefs.p, NEARLY_SURE, out=shard.beliefs.p)
-    clamp_gold(shard)
 
 
 def labels_table(

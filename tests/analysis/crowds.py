@@ -26,5 +26,4 @@ def graph_of(columns, k=2, gold=None):
 
 def fitted(graph, model="one-coin"):
     shards = LocalShards.of(graph, 1)
-    fit(shards, model)
-    return shards
+    return fit(shards, model)

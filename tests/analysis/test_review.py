@@ -14,18 +14,20 @@ from tests.analysis.crowds import SILENT, fitted, graph_of
 
 
 def in_halves(graph, model="one-coin"):
-    beliefs, half = fitted(graph, model).beliefs(), graph.n_tasks // 2
-    cuts = (0, half), (half, graph.n_tasks)
-    return LocalShards([Shard(graph.part(*cut), beliefs.part(*cut)) for cut in cuts])
+    posterior, half = fitted(graph, model), graph.n_tasks // 2
+    whole = Shard.join(posterior.shards.pieces)
+    return replace(
+        posterior, shards=LocalShards([whole.part(0, half), whole.part(half, graph.n_tasks)])
+    )
 
 
 @pytest.mark.parametrize("model", ["auto", "one-coin", "majority"])
 @pytest.mark.parametrize("classes", [2, 50])
 def test_expected_accuracy_is_near_the_real_one(model, classes):
     crowd = simulate(10_000, per_task=3, per_worker=50, prior="beta:5,2", classes=classes)
-    shards = fitted(crowd.graph, model)
-    real = np.mean(shards.beliefs().best()[0] == crowd.truth)
-    assert expected_accuracy(shards, model != "majority") == pytest.approx(real, abs=0.02)
+    posterior = fitted(crowd.graph, model)
+    real = np.mean(posterior.beliefs().best()[0] == crowd.truth)
+    assert expected_accuracy(posterior) == pytest.approx(real, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -38,13 +40,13 @@ def test_a_vote_is_not_flattered_on_real_crowds(name, model, shared):
     expected = result.summary["expected_accuracy"]
     real = crowdbp.evaluate(result, shared / "data" / name / "truth.csv").accuracy
     assert expected == pytest.approx(real, abs=0.05)
-    assert np.array_equal(result.fitted.shards.beliefs().p, before)
+    assert np.array_equal(result.fitted.posterior.beliefs().p, before)
 
 
 def test_gold_is_left_out_of_expected_accuracy():
     columns = [[0, 0], [0, 0], [0, 0], [1, 1]]
     some, every = (graph_of(columns, gold=np.array(gold)) for gold in ([0, NO_GOLD], [0, 1]))
-    assert expected_accuracy(fitted(some, "majority")) == 0.75
+    assert expected_accuracy(replace(fitted(some, "majority"), calibrated=True)) == 0.75
     assert expected_accuracy(fitted(every, "majority")) is None
 
 
@@ -75,12 +77,12 @@ def test_wrong_gold_is_found(classes):
 
 def test_confusion_counts_answers_against_labels():
     g = simulate(300, classes=4).graph
-    shards = in_halves(g)
-    label, _, tie = shards.beliefs().best()
+    posterior = in_halves(g)
+    label, _, tie = posterior.beliefs().best()
     cells = [
         (u, label[i], a) for i, u, a in zip(g.task(), g.worker, g.label, strict=True) if not tie[i]
     ]
-    each, crowd = confusion(shards), class_confusion(shards)
+    each, crowd = confusion(posterior), class_confusion(posterior)
     keys = zip(each.worker, each.label, each.answer, strict=True)
     assert dict(zip(keys, each.count, strict=True)) == Counter(cells)
     keys = zip(crowd.label, crowd.answer, strict=True)
@@ -88,5 +90,5 @@ def test_confusion_counts_answers_against_labels():
 
 
 def test_a_lone_answer_or_a_tie_confirms_nobody():
-    shards = fitted(graph_of([[0, 1, 0], [SILENT, SILENT, 1]]), "majority")
-    assert not len(confusion(shards).count)
+    posterior = fitted(graph_of([[0, 1, 0], [SILENT, SILENT, 1]]), "majority")
+    assert not len(confusion(posterior).count)

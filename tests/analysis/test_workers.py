@@ -83,9 +83,9 @@ def test_intervals_cover_and_good_workers_are_spared(model, changes):
 
 def test_timid_beliefs_do_not_make_busy_workers_look_worse(rng):
     accuracies = np.array([0.95, 0.8, 0.7, 0.7, 0.5])
-    shards = fitted(graph_of(panel(rng, accuracies, 100_000)[1]))
-    shards.shards[0].beliefs.p[:] = 0.25 + shards.shards[0].beliefs.p / 2
-    ratings = rate_workers(shards)
+    posterior = fitted(graph_of(panel(rng, accuracies, 100_000)[1]))
+    posterior.shards.pieces[0].beliefs.p[:] = 0.25 + posterior.shards.pieces[0].beliefs.p / 2
+    ratings = rate_workers(posterior)
     assert ratings.accuracy == pytest.approx(accuracies, abs=0.006)
     assert (ratings.high - ratings.low).max() < 0.012
 
@@ -195,13 +195,13 @@ def test_rules_are_judged_by_gold_alone(rng):
 
 def test_shards_and_the_workers_order_change_nothing(rng):
     graph = simulate(2000, per_worker=50, heavy_tail=1, classes=3).graph
-    shards = fitted(graph)
-    beliefs, whole = shards.beliefs(), rate_workers(shards)
-    assert np.array_equal(shards.beliefs().p, beliefs.p)
+    posterior = fitted(graph)
+    beliefs, whole = posterior.beliefs(), rate_workers(posterior)
+    assert np.array_equal(posterior.beliefs().p, beliefs.p)
     name = rng.permutation(graph.n_workers).astype(np.int32)
     renamed = replace(graph, worker=name[graph.worker])
     parts = [Shard(renamed.part(*cut), beliefs.part(*cut)) for cut in ((0, 700), (700, 2000))]
-    cut = rate_workers(LocalShards(parts, 2))
+    cut = rate_workers(replace(posterior, shards=LocalShards(parts, 2)))
     assert cut.low[name] == pytest.approx(whole.low, abs=1e-4)
     assert np.array_equal(cut.verdict[name], whole.verdict)
 

@@ -20,8 +20,14 @@ def test_a_sweep_matches_counting_afresh_without_each_task(kinds, k, per_task, p
     cells, answers = Cells.number(shards), np.bincount(g.worker).astype(float)
     model = confusion.Confusion(k, len(cells.row), kinds > 1, False, cells, answers)
     messages = states.astype(np.float32).reshape((-1, kinds) if kinds > 1 else -1)
-    tallies = model.update(None, shards.total(confusion.count, model.shapes(None), messages))
-    shards.total(lambda s, totals: model.sweep(s, messages, tallies, totals), model.shapes(None))
+    tallies = model.update(
+        None, shards.total(confusion.count, model.shapes(None), cells.cell, messages)
+    )
+    shards.total(
+        lambda s, totals, cell: model.sweep(s, (cell, messages), tallies, totals),
+        model.shapes(None),
+        cells.cell,
+    )
 
     expected = plain.confusion_sweep(
         g.task(),
@@ -31,7 +37,7 @@ def test_a_sweep_matches_counting_afresh_without_each_task(kinds, k, per_task, p
         tallies.workers[:, 2],
         3 * (k - 1),
     )
-    np.testing.assert_allclose(shards.beliefs().dense(), expected.sum(axis=2), atol=2e-5)
+    np.testing.assert_allclose(shards.pieces[0].beliefs.dense(), expected.sum(axis=2), atol=2e-5)
 
 
 @pytest.mark.parametrize("k", [2, 4, 14])

@@ -35,8 +35,8 @@ def test_a_rough_crowd(model, k):
 
     cuts = [(0, 1), (1, 400), (400, 1100), (1100, 1500)]
     shards = LocalShards([Shard.of(graph.part(*cut)) for cut in cuts], threads=3)
-    fit(shards, model)
-    np.testing.assert_allclose(shards.beliefs().dense(), p, atol=1e-5)
+    posterior = fit(shards, model)
+    np.testing.assert_allclose(posterior.beliefs().dense(), p, atol=1e-5)
 
 
 @given(

@@ -35,7 +35,7 @@ def fitted(graph, model, prior=None, threads=1):
     """The tasks-by-classes probabilities, and the fit."""
     shards = LocalShards.of(graph, threads)
     done = fit(shards, model, prior and Prior.parse(prior))
-    return shards.beliefs().dense(), done
+    return done.beliefs().dense(), done
 
 
 def error(p, truth):

@@ -22,8 +22,7 @@ MODELS = ["kos", "em", "amf", "ebp"]
 def beliefs(graph, model, cuts=()):
     ends = [0, *cuts, graph.n_tasks]
     shards = LocalShards([Shard.of(graph.part(*ends[n : n + 2])) for n in range(len(ends) - 1)], 2)
-    fit(shards, model)
-    return shards.beliefs()
+    return fit(shards, model).beliefs()
 
 
 def with_gold(crowd, count):

@@ -133,9 +133,9 @@ def test_on_a_loopy_graph_the_errors_come_in_the_order_of_what_is_known(classes)
     prior = Prior.parse(WITH_ADVERSARIES)
     crowd = simulate(4000, 3, 3, prior, classes=classes)
     shards = LocalShards.of(crowd.graph)
-    fit(shards, "one-coin", prior)
+    posterior = fit(shards, "one-coin", prior)
     oracles = [oracle_task(crowd.graph, crowd.truth, prior, depth) for depth in (1, 4)]
-    beliefs = [oracle_work(crowd.graph, crowd.accuracy), *oracles, shards.beliefs()]
+    beliefs = [oracle_work(crowd.graph, crowd.accuracy), *oracles, posterior.beliefs()]
     errors = [error_rate(each, crowd.truth) for each in beliefs]
     assert np.all(np.diff(errors) > -0.005) and errors[0] < errors[-1] - 0.02
 

@@ -39,8 +39,8 @@ def test_a_plan_from_a_prior_foretells_a_simulated_job(prior, per_task, per_work
         ("majority_error", "majority", None),
         ("bp_error", "one-coin", Prior.parse(prior)),
     ):
-        fit(shards, model, given)
-        assert row[column] == pytest.approx(error_rate(shards.beliefs(), crowd.truth), abs=0.007)
+        posterior = fit(shards, model, given)
+        assert row[column] == pytest.approx(error_rate(posterior.beliefs(), crowd.truth), abs=0.007)
     assert row["bp_error"] - 0.002 < row["lower_bound"] <= row["bp_error"]
 
 

@@ -42,8 +42,8 @@ def test_the_recursion_for_two_tasks_a_worker_is_general_bp(prior, told):
     task, answer = np.r_[(child - 1) // 3, child], np.r_[a[child], b[child]] > 0
     sizes = {"n_tasks": 40, "n_workers": 39, "n_classes": 2, "gold": gold}
     shards = LocalShards.of(Graph.from_answers(task, np.tile(child - 1, 2), answer, **sizes))
-    fit(shards, "one-coin", prior)
-    assert 2 * shards.beliefs().dense()[0, 1] - 1 == pytest.approx(x[0], abs=2e-4)
+    posterior = fit(shards, "one-coin", prior)
+    assert 2 * posterior.beliefs().dense()[0, 1] - 1 == pytest.approx(x[0], abs=2e-4)
 
     odds = answer_odds(log_likelihood((1 + b[1:4] * x[1:4]) / 2, prior, 2), prior, 2)
     label, ask = (a[1:4] > 0).astype(np.int16), np.ones(1, np.int16)

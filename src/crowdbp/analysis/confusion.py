@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards
 from crowdbp.runtime.arrays import Ints
 
@@ -23,14 +24,14 @@ class Confusion:
     count: Ints
 
 
-def confusion(shards: Shards) -> Confusion:
+def confusion(posterior: Posterior) -> Confusion:
     """Each worker's table."""
-    return Confusion(*_cells(shards, by_worker=True))
+    return Confusion(*_cells(posterior.shards, by_worker=True))
 
 
-def class_confusion(shards: Shards) -> Confusion:
+def class_confusion(posterior: Posterior) -> Confusion:
     """All workers' tables added up."""
-    return Confusion(None, *_cells(shards, by_worker=False)[1:])
+    return Confusion(None, *_cells(posterior.shards, by_worker=False)[1:])
 
 
 def _cells(shards: Shards, by_worker: bool) -> tuple[Ints, Ints, Ints, Ints]:

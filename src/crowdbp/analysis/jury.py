@@ -28,7 +28,6 @@ from crowdbp.analysis.record import (
 from crowdbp.data.beliefs import REST, Beliefs
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
-from crowdbp.models.majority import slots
 from crowdbp.models.weighted import answers_per_worker
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
@@ -191,7 +190,7 @@ def _round(shard: Shard, totals: Totals, bench: Bench) -> None:
 def _rejudge(shard: Shard, bench: Bench, totals: Totals, trust_gold: bool) -> None:
     g, b, record = shard.graph, shard.beliefs, bench.record
     _judge(
-        g.start, g.worker, g.label, slots(shard), g.gold, trust_gold,
+        g.start, g.worker, g.label, shard.slots, g.gold, trust_gold,
         b.start, b.option, shard.kept["jury"],
         record.checked, record.accuracy, record.row, record.tables, record.evenness, record.shares,
         bool(bench.group.max() != NOBODY), bench.group, bench.seat,

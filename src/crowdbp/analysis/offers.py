@@ -14,8 +14,9 @@ from crowdbp.analysis.skill import expected_skills
 from crowdbp.analysis.verdicts import FEWEST_CHECKED
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import NO_GOLD, Graph
-from crowdbp.engine.shards import LocalShards
+from crowdbp.engine.posterior import Posterior
 from crowdbp.models.census import Census
+from crowdbp.models.registry import fit
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 
 LEAST_GAIN = 0.001  # below this, a thousand answers would not mend one label
@@ -51,8 +52,10 @@ class Offers:
     rules: bool  # most answers so far come from labelling rules
 
 
-def choose_offers(shards: LocalShards, market: Market) -> Offers:
-    """The shards must hold the beliefs of a model whose confidence is a probability."""
+def choose_offers(posterior: Posterior, market: Market) -> Offers:
+    """Where the model's confidence is no probability, the default model's is used."""
+    posterior = posterior if posterior.calibrated else fit(posterior.shards)
+    shards = posterior.shards
     named = 0 if market.available is None else int(market.available[1].max(initial=0)) + 1
     n = max(shards.n_workers, named)
     with sitting(shards) as jury:
@@ -65,7 +68,7 @@ def choose_offers(shards: LocalShards, market: Market) -> Offers:
         skill[: shards.n_workers][census.one_sided() | (market.available is None)] = 0
     voice = np.arange(n)
     voice[: len(group)] = np.where(group == NOBODY, voice[: len(group)], group)
-    lots = _lots(market, shards.beliefs(), record.shares, panel.correlation)
+    lots = _lots(market, posterior.beliefs(), record.shares, panel.correlation)
 
     pairs = len(lots.error) * n if market.available is None else len(market.available[0])
     budget = min(market.budget, pairs)

@@ -6,7 +6,6 @@ import numpy as np
 
 from crowdbp.analysis.record import NOBODY
 from crowdbp.engine.shards import Shard, Shards, Totals
-from crowdbp.models.majority import slots
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
 
@@ -39,7 +38,7 @@ def _add_up(shard: Shard, totals: Totals, accuracy: Floats, group: Ints) -> None
     g, b = shard.graph, shard.beliefs
     p = shard.kept["jury"]
     _spread(
-        g.start, g.worker, slots(shard), b.start, p, g.n_classes, accuracy, group,
+        g.start, g.worker, shard.slots, b.start, p, g.n_classes, accuracy, group,
         totals["sums"], totals["company"],
     )  # fmt: skip
 

@@ -8,7 +8,6 @@ import numpy as np
 from crowdbp.data.beliefs import ALL_LISTED, REST
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import Shapes, Shard, Totals
-from crowdbp.models.majority import slots
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.jit import index, kernel
 from crowdbp.runtime.simd import prefetch
@@ -87,7 +86,7 @@ def tally(shard: Shard, p: Floats, row: Ints, totals: Totals) -> None:
     """Count the shard's answers against `p`, which is laid out as its beliefs are."""
     g, b = shard.graph, shard.beliefs
     _tally(
-        g.start, g.worker, g.label, slots(shard), g.gold, b.start, b.option, p, row,
+        g.start, g.worker, g.label, shard.slots, g.gold, b.start, b.option, p, row,
         totals["workers"], totals["tables"], totals["shares"],
     )  # fmt: skip
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from crowdbp.analysis.echoes import hear_with_echoes
 from crowdbp.analysis.jury import Bench, judge_gold, sitting
-from crowdbp.analysis.opinion import first_opinion, second_opinion
 from crowdbp.data.graph import NO_GOLD
-from crowdbp.engine.shards import Shard, Shards, Totals
-from crowdbp.models.majority import slots
+from crowdbp.engine.posterior import Posterior
+from crowdbp.engine.shards import Shard, Totals
+from crowdbp.models.registry import fit
 from crowdbp.runtime.arrays import Floats, Ints
 
 GOLD_TRUST = 0.95  # the chance that a gold label is right, before the answers are seen
@@ -27,33 +27,33 @@ class Doubts:
     chance_wrong: Floats
 
 
-def expected_accuracy(shards: Shards, calibrated: bool = True) -> float | None:
+def expected_accuracy(posterior: Posterior) -> float | None:
     """The share of the labels that should be right, gold left out. None if all are gold.
 
     It is the mean confidence, unless the model's confidence is not `calibrated` as a probability.
     Then the default model judges each label, and past MOST_JUDGED answers the result is None.
     """
-    if calibrated:
+    shards = posterior.shards
+    if posterior.calibrated:
         totals = shards.total(_add_confidence, {"sums": (2,)})
     elif shards.n_answers > MOST_JUDGED:
         return None
     else:
-        with second_opinion(shards):
-            totals = shards.total(_add_judged, {"sums": (2,)})
+        totals = shards.total(_add_judged, {"sums": (2,)}, fit(shards).shards)
     confidence, tasks = totals["sums"]
     return float(confidence / tasks) if tasks else None
 
 
-def doubtful_answers(shards: Shards, limit: int = 100) -> Doubts:
+def doubtful_answers(posterior: Posterior, limit: int = 100) -> Doubts:
     """The answers that the labels contradict most surely. Those on gold tasks are left out."""
-    return _worst(shards.each(_doubt_answers, limit), limit)
+    return _worst(posterior.shards.each(_doubt_answers, limit), limit)
 
 
-def doubtful_gold(shards: Shards, limit: int = 100) -> Doubts:
+def doubtful_gold(posterior: Posterior, limit: int = 100) -> Doubts:
     """The gold labels that are more likely wrong than right, given the answers."""
-    with sitting(shards) as jury:
+    with sitting(posterior.shards) as jury:
         hearing, _ = hear_with_echoes(jury)
-        found = _worst(shards.each(_doubt_gold, hearing.bench, limit), limit)
+        found = _worst(posterior.shards.each(_doubt_gold, hearing.bench, limit), limit)
     return Doubts(found.task, None, found.given, found.likely, found.chance_wrong)
 
 
@@ -61,9 +61,9 @@ def _add_confidence(shard: Shard, totals: Totals) -> None:
     _add_open(shard, totals, shard.beliefs.best()[1])
 
 
-def _add_judged(shard: Shard, totals: Totals) -> None:
-    label = first_opinion(shard).best()[0]
-    _add_open(shard, totals, shard.beliefs.of(np.arange(len(label)), label))
+def _add_judged(shard: Shard, totals: Totals, judge: Shard) -> None:
+    label = shard.beliefs.best()[0]
+    _add_open(shard, totals, judge.beliefs.of(np.arange(len(label)), label))
 
 
 def _add_open(shard: Shard, totals: Totals, confidence: Floats) -> None:
@@ -79,7 +79,7 @@ def _doubt_answers(shard: Shard, limit: int) -> Found:
     g, beliefs = shard.graph, shard.beliefs
     task, label = g.task(), beliefs.best()[0]
     e = np.flatnonzero((g.label != label[task]) & (g.gold == NO_GOLD)[task])
-    right = beliefs.p[beliefs.start[task[e]] + slots(shard)[e]]
+    right = beliefs.p[beliefs.start[task[e]] + shard.slots[e]]
     least = _least(right, limit)
     e = e[least]
     return g.n_tasks, np.stack([task[e], g.worker[e], g.label[e], label[task[e]]]), right[least]

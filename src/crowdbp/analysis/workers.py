@@ -12,7 +12,7 @@ from crowdbp.analysis.jury import sitting
 from crowdbp.analysis.panel import weigh_panel
 from crowdbp.analysis.record import NO_TABLE, NOBODY, Record
 from crowdbp.analysis.verdicts import MEANINGS, SURE, VERDICTS, Accuracy, give_verdicts
-from crowdbp.engine.shards import Shards
+from crowdbp.engine.posterior import Posterior
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 
 __all__ = ["MEANINGS", "VERDICTS", "Ratings", "rate_workers"]
@@ -36,8 +36,9 @@ class Ratings:
         return np.array(VERDICTS)[self.verdict]
 
 
-def rate_workers(shards: Shards) -> Ratings:
+def rate_workers(posterior: Posterior) -> Ratings:
     """Rate every worker by gold and by the other workers' answers, after any model's fit."""
+    shards = posterior.shards
     with sitting(shards) as jury:
         hearing, echoes = hear_with_echoes(jury)
         record = hearing.bench.record

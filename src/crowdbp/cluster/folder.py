@@ -8,17 +8,18 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.cluster.node import Node
-from crowdbp.cluster.shards import ClusterShards, shards_of
-from crowdbp.cluster.team import Team
-from crowdbp.engine.shards import Shard
+from crowdbp.cluster.loading import Share
+from crowdbp.cluster.node import Held, Node
+from crowdbp.cluster.team import Apiece, Team
+from crowdbp.engine.posterior import Posterior
+from crowdbp.engine.shards import LocalShards, Pieces, Shard
 from crowdbp.errors import InputError
 from crowdbp.findings import Findings
 from crowdbp.io.columns import Series
 from crowdbp.io.crowd import Crowd
 from crowdbp.io.parts import part_format, part_name
 from crowdbp.io.writers import write_rows
-from crowdbp.runtime.arrays import Ints
+from crowdbp.runtime.arrays import Ints, starts
 from crowdbp.runtime.progress import step
 from crowdbp.tabulate import labels_table
 
@@ -28,23 +29,26 @@ _SHARE_IT = "Put the output on a file system that every node has at the same pat
 class ClusterFindings(Findings):
     """Tasks are numbered node after node, and the driver asks only for the ids that it shows."""
 
-    def __init__(self, crowd: Crowd, shards: ClusterShards, doubts: int) -> None:
-        self._crowd, self._shards, self.every_batch, self._doubts = crowd, shards, shards, doubts
+    def __init__(
+        self, crowd: Crowd, posterior: Posterior, team: Team, shares: Held[Share], doubts: int
+    ) -> None:
+        self._crowd, self.every_batch, self._doubts = crowd, posterior, doubts
+        self._team, self._shares = team, shares
 
     @property
     def crowd(self) -> Crowd:
         return self._crowd
 
     @property
-    def shards(self) -> ClusterShards:
-        return self._shards
+    def posterior(self) -> Posterior:
+        return self.every_batch
 
     def _task(self, codes: Ints) -> dict[str, Series]:
-        starts = np.cumsum([0, *self.shards.tasks_by_node])
+        first = starts(np.array(self._team.all(_count_tasks, self._shares)))
         order = np.argsort(codes, kind="stable")
-        runs = np.split(codes[order], np.searchsorted(codes[order], starts[1:-1]))
-        own = [(run - start,) for run, start in zip(runs, starts[:-1], strict=True)]
-        ids = pl.concat(self.shards.team.apiece(_ids, own)).gather(np.argsort(order))
+        runs = np.split(codes[order], np.searchsorted(codes[order], first[1:-1]))
+        own = Apiece([run - start for run, start in zip(runs, first[:-1], strict=True)])
+        ids = pl.concat(self._team.all(_ids, self._shares, own)).gather(np.argsort(order))
         return {"task": nw.from_native(ids, series_only=True)}
 
 
@@ -55,14 +59,19 @@ def require_shared(team: Team, staged: Path, folder: Path) -> None:
 
 
 def write_parts(
-    shards: ClusterShards, staged: Path, folder: Path, probabilities: bool | None
+    team: Team,
+    shares: Held[Share],
+    posterior: Posterior,
+    staged: Path,
+    folder: Path,
+    probabilities: bool | None,
 ) -> int:
     """Fill `staged`, which is to become `folder`. Returns how many cells were guarded."""
     step("Writing the labels")
-    firsts = np.cumsum([0, *shards.shards_by_node[:-1]]).tolist()
-    shards.team.apiece(_name_parts, [(first, part_format(folder)) for first in firsts])
+    firsts = Apiece(starts(np.array(team.all(_count_shards, posterior.shards))).tolist())
+    parts = team.keep(_number_parts, shares, posterior.shards, firsts)
     try:
-        written = shards.each(_write, staged, folder, probabilities)
+        written = posterior.shards.each(_write, parts, staged, folder, probabilities)
     except (OSError, pl.exceptions.ComputeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{folder} cannot be written ({cause}). Choose another place.") from None
@@ -72,27 +81,43 @@ def write_parts(
     return sum(guarded for _, _, guarded in written)
 
 
-def _ids(node: Node, codes: Ints) -> Any:
-    return node.kept["tasks"].gather(codes)
+def _count_tasks(node: Node, share: Share) -> int:
+    return share.crowd.graph.n_tasks
+
+
+def _count_shards(node: Node, shards: LocalShards) -> int:
+    return len(shards.pieces)
+
+
+def _ids(node: Node, share: Share, codes: Ints) -> Any:
+    return share.crowd.tasks.to_native().gather(codes)
 
 
 def _can_write(node: Node, staged: Path) -> bool:
     return os.access(staged, os.W_OK | os.X_OK)
 
 
-def _name_parts(node: Node, first_number: int, kind: str) -> None:
-    first = 0
-    for number, shard in enumerate(shards_of(node), first_number):
-        ids = node.kept["tasks"].slice(first, shard.graph.n_tasks)
-        shard.kept["part"] = part_name(number, kind), kind, ids, node.kept["classes"]
+def _number_parts(
+    node: Node, share: Share, shards: LocalShards, first_number: int
+) -> Pieces[tuple[int, Series, Series]]:
+    """Each shard's number among all, its tasks' ids, and the classes."""
+    first, parts = 0, []
+    for number, shard in enumerate(shards.pieces, first_number):
+        ids = share.crowd.tasks[first : first + shard.graph.n_tasks]
+        parts.append((number, ids, share.crowd.classes))
         first += len(ids)
+    return Pieces(parts)
 
 
 def _write(
-    shard: Shard, staged: Path, folder: Path, probabilities: bool | None
+    shard: Shard,
+    part: tuple[int, Series, Series],
+    staged: Path,
+    folder: Path,
+    probabilities: bool | None,
 ) -> tuple[str, int, int]:
-    name, kind, ids, classes = shard.kept.pop("part")
-    tasks, answers = nw.from_native(ids, series_only=True), shard.graph.answers_per_task()
+    (number, tasks, classes), kind = part, part_format(folder)
+    name, answers = part_name(number, kind), shard.graph.answers_per_task()
     labels = labels_table(tasks, classes, answers, shard.beliefs, probabilities)
     with (staged / name).open("xb") as file:
         guarded = write_rows(labels, file, kind, str(folder / name))

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from crowdbp.cluster.lockstep import Lockstep, in_lockstep
-from crowdbp.cluster.node import Node
+from crowdbp.cluster.node import Held, Node
 from crowdbp.cluster.regroup import regroup
 from crowdbp.cluster.shards import ClusterShards
-from crowdbp.cluster.team import Team
+from crowdbp.cluster.team import Apiece, Team
+from crowdbp.data.graph import Graph
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
 from crowdbp.io.crowd import Crowd
@@ -23,6 +24,7 @@ from crowdbp.io.load import Read, crowd_of, read_source
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.rules import Gold
 from crowdbp.method import Method
+from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.progress import log
 
 
@@ -71,18 +73,27 @@ def driver_only(source: Any, options: ReadOptions) -> str | None:
     return None
 
 
-def load(team: Team, files: Files, method: Method) -> tuple[Crowd, ClusterShards]:
-    """The crowd has no tasks or answers, since those stay in the shards."""
+@dataclass(frozen=True)
+class Share:
+    """The tasks that have fallen to one node."""
+
+    crowd: Crowd
+    turns: Ints  # when each first appeared in the files, which can be compared between nodes
+
+
+def load(team: Team, files: Files, method: Method) -> tuple[Crowd, Held[Share], ClusterShards]:
+    """The crowd has no tasks or answers, since those stay on the nodes."""
     try:
-        crowd, workers, classes = in_lockstep(team, "Reading", _load, files)[0]
+        shares = in_lockstep(team, "Reading", _load, files)
     except InputError as error:
         raise InputError(files.as_given(str(error))) from None
+    crowd, workers, classes = team.all(_describe, shares, Apiece(range(len(team))))[0]
     log.info("%s", crowd.description)
     workers, classes = (nw.from_native(ids, series_only=True) for ids in (workers, classes))
     notices = method.announce(list(map(files.as_given, crowd.notices)))
     tasks = workers[:0].alias("task")
     crowd = replace(crowd, tasks=tasks, workers=workers, classes=classes, notices=notices)
-    return crowd, ClusterShards(team, method)
+    return crowd, shares, ClusterShards.of(team, team.keep(_graph, shares), method)
 
 
 def _is_stream(path: Path) -> bool:
@@ -91,7 +102,7 @@ def _is_stream(path: Path) -> bool:
     return special or path.absolute().is_relative_to("/dev/fd") or str(path) == "/dev/stdin"
 
 
-def _load(node: Node, peers: Lockstep, files: Files) -> Any:
+def _load(node: Node, peers: Lockstep, files: Files) -> Share:
     mine = files.run_of(peers.number, len(peers.nodes))
     for path, size in zip(files.paths[mine], files.sizes[mine], strict=True):
         if not os.path.isfile(path) or path.stat().st_size != size:  # noqa: PTH113
@@ -104,13 +115,16 @@ def _load(node: Node, peers: Lockstep, files: Files) -> Any:
     account = _compare_notes(read, account, files.paths[mine], peers)
     read.answers = regroup(read.answers, peers)
     crowd = crowd_of(files.given, read, files.gold, files.options, account)
-    node.kept |= {
-        "graph": crowd.graph,
-        "tasks": crowd.tasks.to_native(),
-        "turns": read.answers.task.first_rows,
-        "classes": crowd.classes,
-    }
-    if peers.number:
+    return Share(crowd, read.answers.task.first_rows)
+
+
+def _graph(node: Node, share: Share) -> Graph:
+    return share.crowd.graph
+
+
+def _describe(node: Node, share: Share, number: int) -> Any:
+    crowd = share.crowd
+    if number:
         return None
     no_ids: dict[str, Any] = dict.fromkeys(
         ["tasks", "workers", "classes"]

@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from crowdbp.cluster.node import Node
-from crowdbp.cluster.team import Team
+from crowdbp.cluster.node import Held, Node
+from crowdbp.cluster.team import Apiece, Team
 from crowdbp.cluster.wire import Address, Parcel
 from crowdbp.io.peers import Peers
 from crowdbp.runtime.progress import step
@@ -19,7 +19,7 @@ R = TypeVar("R")
 @dataclass(frozen=True)
 class _Pause:
     value: Any
-    how: Callable[[list[Any]], Any] | None  # None once the function has returned its value
+    how: Callable[[list[Any]], Any] | None  # None once the function has returned
 
 
 class Lockstep(Peers):
@@ -29,6 +29,7 @@ class Lockstep(Peers):
         self.node, self.nodes, self.number = node, nodes, number
         self.paused: Future[_Pause] = Future()
         self.resumed: Future[Any] = Future()
+        self.result: Any = None
 
     def combine(self, mine: T, how: Callable[[list[T]], R]) -> R:
         self.resumed = Future()
@@ -49,38 +50,37 @@ class Lockstep(Peers):
         return [got[n] for n in range(count)]
 
 
-def in_lockstep(team: Team, name: str, function: Callable[..., T], *args: Any) -> list[T]:
-    """Return `function(node, peers, *args)` of every node. `name` is for the progress bar."""
+def in_lockstep(team: Team, name: str, function: Callable[..., T], *args: Any) -> Held[T]:
+    """Leave `function(node, peers, *args)` on every node. `name` is for the progress bar."""
     step(name)
-    pauses = team.apiece(_begin, [(team.nodes, n, function, args) for n in range(len(team))])
+    peers = team.keep(Lockstep, team.nodes, Apiece(range(len(team))))
+    pauses = team.all(_begin, peers, function, *args)
     while (how := pauses[0].how) is not None:
         step(name)
-        pauses = team.all(_resume, how([pause.value for pause in pauses]))
-    return [pause.value for pause in pauses]
+        pauses = team.all(_resume, peers, how([pause.value for pause in pauses]))
+    return team.keep(_result, peers)
 
 
-def _begin(
-    node: Node, nodes: list[Address], number: int, function: Callable[..., Any], args: Any
-) -> _Pause:
-    peers = node.kept["peers"] = Lockstep(node, nodes, number)
-
+def _begin(node: Node, peers: Lockstep, function: Callable[..., Any], *args: Any) -> _Pause:
     def work() -> None:
         try:
-            result = node.attempt(function, peers, *args)
-            peers.paused.set_result(_Pause(result, None))
+            peers.result = node.attempt(function, peers, *args)
+            peers.paused.set_result(_Pause(None, None))
         except BaseException as error:  # a panic in Polars is no Exception
             if not peers.paused.done():
                 failure = error if isinstance(error, Exception) else RuntimeError(error)
                 peers.paused.set_exception(failure)
-        finally:
-            node.kept.pop("peers", None)
 
     threading.Thread(target=work, name="crowdbp", daemon=True).start()
     return node.wait_for(peers.paused)
 
 
-def _resume(node: Node, combined: Any) -> _Pause:
-    peers: Lockstep = node.kept["peers"]
+def _result(node: Node, peers: Lockstep) -> Any:
+    result, peers.result = peers.result, None
+    return result
+
+
+def _resume(node: Node, peers: Lockstep, combined: Any) -> _Pause:
     peers.paused = Future()
     peers.resumed.set_result(combined)
     return node.wait_for(peers.paused)

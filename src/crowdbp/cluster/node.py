@@ -4,6 +4,7 @@ import asyncio
 import platform
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from distributed import get_worker
 
 from crowdbp import __version__
 from crowdbp.cluster.wire import Address, NodeLost, Parcel, ask
+from crowdbp.engine.shards import Sharded
 from crowdbp.runtime.progress import listening
 
 T = TypeVar("T")
@@ -19,12 +21,19 @@ T = TypeVar("T")
 POLL = 0.1  # seconds between looks at whether a wait is still worth while
 
 
+@dataclass(frozen=True)
+class Held(Sharded[T]):
+    """The driver's handle on one value a node. As an argument, it arrives as the node's own."""
+
+    number: int
+
+
 class Node:
     """A Dask actor. The scheduler drops it when the driver lets go or dies."""
 
     def __init__(self, key: str) -> None:
         self.key = key
-        self.kept: dict[str, Any] = {}  # what jobs keep between calls
+        self._held: dict[int, Any] = {}  # what the driver's handles stand for
         self.outbox: dict[int, Parcel] = {}  # for other nodes to fetch, by their numbers
 
     # Dask calls these. Coroutines run on its event loop, so they answer while a job is running.
@@ -38,8 +47,14 @@ class Node:
         return self.outbox.pop(number)
 
     def run(self, call: Parcel) -> Parcel:
-        job, args = call.open()
-        return Parcel.of(self.attempt(job, *args))
+        job, args, keep_as, dropped = call.open()
+        for number in dropped:
+            del self._held[number]
+        own = (self._held[arg.number] if isinstance(arg, Held) else arg for arg in args)
+        result = self.attempt(job, *own)
+        if keep_as is not None:
+            self._held[keep_as], result = result, None
+        return Parcel.of(result)
 
     # Jobs call these.
 
@@ -73,7 +88,7 @@ class Node:
         """A traceback or a cycle can hold on to the actor, and must not hold the answers too."""
         while self.key in self.worker.state.actors:
             await asyncio.sleep(POLL)
-        self.kept.clear()
+        self._held.clear()
         self.outbox.clear()
 
     def _require_wanted(self) -> None:

@@ -4,12 +4,15 @@ import asyncio
 import pickle
 import secrets
 import time
+import weakref
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
 from typing import Any, TypeVar
 
 from crowdbp.cluster.connection import connected
-from crowdbp.cluster.node import POLL, Node, software
+from crowdbp.cluster.node import POLL, Held, Node, software
 from crowdbp.cluster.wire import Address, NodeLost, Parcel, ask
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted
@@ -42,6 +45,13 @@ def with_team(scheduler: Any, work: Callable[["Team"], T]) -> T:
                 team.dismiss()
 
 
+@dataclass(frozen=True)
+class Apiece:
+    """An argument that has a value for each node."""
+
+    values: Sequence[Any]
+
+
 class Team:
     """A Node on each of the cluster's workers."""
 
@@ -52,6 +62,8 @@ class Team:
         self._scheduler = client.scheduler.address
         self._actors: dict[Address, Any] = {}  # a node lives as long as its future is held
         self._relay = client.direct_to_workers is False
+        self._numbers = count()  # of handles
+        self._dropped: list[int] = []  # handles that the nodes have yet to hear the end of
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -83,13 +95,24 @@ class Team:
 
     def all(self, job: Callable[..., T], *args: Any) -> list[T]:
         """Return `job(node, *args)` of every node, in order."""
-        return self._run([Parcel.of((job, args))] * len(self))
+        return self._run(job, args, None)
 
-    def apiece(self, job: Callable[..., T], args: Sequence[tuple[Any, ...]]) -> list[T]:
-        """The same, with arguments for each node."""
-        return self._run([Parcel.of((job, own)) for own in args])
+    def keep(self, job: Callable[..., T], *args: Any) -> Held[T]:
+        """Leave `job(node, *args)` on every node, until the handle is dropped."""
+        handle: Held[T] = Held(next(self._numbers))
+        self._run(job, args, handle.number)
+        weakref.finalize(handle, self._dropped.append, handle.number)
+        return handle
 
-    def _run(self, calls: list[Parcel]) -> list[Any]:
+    def _run(self, job: Callable[..., Any], args: Sequence[Any], keep_as: int | None) -> list[Any]:
+        dropped = [self._dropped.pop() for _ in range(len(self._dropped))]
+
+        def call(n: int) -> Parcel:
+            own = [arg.values[n] if isinstance(arg, Apiece) else arg for arg in args]
+            return Parcel.of((job, own, keep_as, dropped))
+
+        alike = not any(isinstance(arg, Apiece) for arg in args)
+        calls = [call(0)] * len(self) if alike else list(map(call, range(len(self))))
         replies = self._ask("run", [(call,) for call in calls])
         self.sent += sum(call.size for call in calls)
         self.received += sum(reply.size for reply in replies)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdbp.data.graph import NO_GOLD, Graph
-from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.runtime.arrays import Flags, Floats, Ints, starts, take_runs
 from crowdbp.runtime.jit import kernel
 
 ALL_LISTED = 10  # up to this many classes, every task lists them all
@@ -54,10 +54,8 @@ class Beliefs:
     @classmethod
     def join(cls, parts: Sequence["Beliefs"]) -> "Beliefs":
         """Shards' beliefs, one after another."""
-        offsets = np.cumsum([0, *(len(part.p) for part in parts[:-1])])
-        ends = [part.start[1:] + offset for part, offset in zip(parts, offsets, strict=True)]
         return cls(
-            np.concatenate([np.zeros(1, np.int64), *ends]),
+            starts(np.concatenate([np.diff(part.start) for part in parts])),
             np.concatenate([part.option for part in parts]),
             np.concatenate([part.p for part in parts]),
             parts[0].n_classes,
@@ -72,6 +70,19 @@ class Beliefs:
         slots = slice(self.start[first], self.start[stop])
         start = self.start[first : stop + 1] - self.start[first]
         return Beliefs(start, self.option[slots], self.p[slots], self.n_classes)
+
+    def take(self, tasks: Ints) -> "Beliefs":
+        """These tasks, in this order."""
+        start, slots = take_runs(self.start, tasks)
+        return Beliefs(start, self.option[slots], self.p[slots], self.n_classes)
+
+    def slots(self, graph: Graph) -> Ints:
+        """The place of each answer's class among its task's options."""
+        if self.n_classes <= ALL_LISTED:
+            return graph.label
+        task = graph.task()
+        found: Ints = (self._search(task, graph.label) - self.start[task]).astype(np.int16)
+        return found
 
     def each_unlisted(self) -> Floats:
         """For each task, the probability of any one class that it does not list."""
@@ -91,13 +102,10 @@ class Beliefs:
 
     def of(self, task: Ints, label: Ints) -> Floats:
         """The probability that each `task[j]` has the class `label[j]`."""
-        k = self.n_classes
-        if k <= ALL_LISTED:
+        if self.n_classes <= ALL_LISTED:
             found: Floats = self.p[self.start[task] + label]
             return found
-        owner = np.repeat(np.arange(self.n_tasks), np.diff(self.start))
-        keys = owner * (k + 1) + self.option % (k + 1)
-        slot = np.searchsorted(keys, task.astype(np.int64) * (k + 1) + label)
+        slot = self._search(task, label)
         return np.where(self.option[slot] == label, self.p[slot], self.each_unlisted()[task])
 
     def best(self) -> tuple[Ints, Floats, Flags]:
@@ -106,6 +114,13 @@ class Beliefs:
         tie = np.empty(self.n_tasks, np.bool_)
         _best(self.start, self.option, self.p, self.n_classes, label, confidence, tie)
         return label, confidence, tie
+
+    def _search(self, task: Ints, label: Ints) -> Ints:
+        """Where each task lists the class, or else the option that follows it."""
+        k = self.n_classes
+        owner = np.repeat(np.arange(self.n_tasks), np.diff(self.start))
+        keys = owner * (k + 1) + self.option % (k + 1)
+        return np.searchsorted(keys, task.astype(np.int64) * (k + 1) + label)
 
 
 @kernel

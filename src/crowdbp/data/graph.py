@@ -1,10 +1,11 @@
 """The task-worker graph, as integer arrays that nothing changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdbp.runtime.arrays import Ints, slices
+from crowdbp.runtime.arrays import Ints, slices, starts, take_runs
 from crowdbp.runtime.jit import kernel
 from crowdbp.runtime.simd import prefetch
 
@@ -56,6 +57,17 @@ class Graph:
         known = np.full(n_tasks, NO_GOLD, np.int16) if gold is None else gold.astype(np.int16)
         return cls(start[:-1], workers, labels, known, n_workers, n_classes)
 
+    @classmethod
+    def join(cls, parts: Sequence["Graph"]) -> "Graph":
+        """The tasks of graphs that number workers and classes alike, one after another."""
+        return replace(
+            parts[0],
+            start=starts(np.concatenate([part.answers_per_task() for part in parts])),
+            worker=np.concatenate([part.worker for part in parts]),
+            label=np.concatenate([part.label for part in parts]),
+            gold=np.concatenate([part.gold for part in parts]),
+        )
+
     @property
     def n_tasks(self) -> int:
         return len(self.gold)
@@ -81,6 +93,12 @@ class Graph:
             label=self.label[answers],
             gold=self.gold[first:stop],
         )
+
+    def take(self, tasks: Ints) -> "Graph":
+        """These tasks, in this order."""
+        start, answers = take_runs(self.start, tasks)
+        worker, label = self.worker[answers], self.label[answers]
+        return replace(self, start=start, worker=worker, label=label, gold=self.gold[tasks])
 
 
 @kernel

@@ -1,24 +1,26 @@
 """Tasks cut into shards, which exchange only totals.
 
-Everything that reads the answers is a job on one shard. `Shards.total` adds up what the jobs count
-and `Shards.each` collects what they return, so the same code runs on threads and on a cluster.
-Jobs and their arguments must pickle, and a job must not change its arguments.
+Everything that reads the answers is a job on one shard. `Shards.total` adds up what the jobs count,
+`Shards.each` collects what they return, and `Shards.make` leaves it where it is, so the same code
+runs on threads and on a cluster. Jobs and their arguments must pickle. A job must not change its
+arguments, other than its own piece of a `Sharded`.
 """
 
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import Graph
-from crowdbp.runtime.arrays import Floats
+from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.simd import aligned
 
 T = TypeVar("T")
@@ -31,15 +33,38 @@ FEWEST_ANSWERS = 1 << 14  # below this a second thread costs more than it saves
 
 @dataclass
 class Shard:
-    """Some tasks with all their answers. Workers and classes keep their global numbers."""
+    """Some tasks with all their answers. Workers and classes keep their global numbers.
+
+    Results are gathered from a cluster, and cut to a batch, by `join`, `part` and `take` alone.
+    """
 
     graph: Graph
     beliefs: Beliefs  # a model fills in the probabilities
-    kept: dict[str, Any] = field(default_factory=dict)  # what jobs keep between calls
+    kept: dict[str, Any] = field(default_factory=dict)  # for the pool, the copies and the jury
 
     @classmethod
     def of(cls, graph: Graph) -> "Shard":
         return cls(graph, Beliefs.blank(graph))
+
+    @classmethod
+    def join(cls, parts: Sequence["Shard"]) -> "Shard":
+        return cls(Graph.join([p.graph for p in parts]), Beliefs.join([p.beliefs for p in parts]))
+
+    def part(self, first: int, stop: int) -> "Shard":
+        return Shard(self.graph.part(first, stop), self.beliefs.part(first, stop))
+
+    def take(self, tasks: Ints) -> "Shard":
+        return Shard(self.graph.take(tasks), self.beliefs.take(tasks))
+
+    def blank(self) -> "Shard":
+        """The same answers, with probabilities of its own for a model to fill in."""
+        p = self.beliefs.p
+        return Shard(self.graph, replace(self.beliefs, p=np.zeros(p.shape, p.dtype)))
+
+    @cached_property
+    def slots(self) -> Ints:
+        """The place of each answer's class among its task's options."""
+        return self.beliefs.slots(self.graph)
 
     @cached_property
     def longest_task(self) -> int:
@@ -47,7 +72,14 @@ class Shard:
         return int(self.graph.answers_per_task().max())
 
 
-class Shards(Protocol):
+class Sharded(Generic[T]):
+    """A handle on one value a shard, which stays where its shard is until the handle is dropped.
+
+    Given as an argument of a job, and not inside one, it arrives as that shard's own piece.
+    """
+
+
+class Shards(Sharded[Shard], ABC):
     """All the shards of one crowd, wherever they are."""
 
     n_tasks: int
@@ -55,63 +87,100 @@ class Shards(Protocol):
     n_classes: int
     n_answers: int
 
+    @abstractmethod
     def total(self, job: Callable[..., None], shapes: Shapes, *args: Any) -> Totals:
         """Run `job(shard, totals, *args)`, which adds to float64 totals, on every shard."""
-        ...
 
+    @abstractmethod
     def each(self, job: Callable[..., T], *args: Any) -> list[T]:
         """Return `job(shard, *args)` of every shard, in a fixed order."""
-        ...
+
+    @abstractmethod
+    def make(self, job: Callable[..., T], *args: Any) -> Sharded[T]:
+        """Keep `job(shard, *args)` beside every shard."""
+
+    @abstractmethod
+    def derive(self, job: Callable[..., Shard], *args: Any) -> "Shards":
+        """The shards that `job(shard, *args)` returns, which must hold the same tasks."""
+
+    def blank(self) -> "Shards":
+        """The same answers with beliefs of their own, so that one fit never changes another's."""
+        return self.derive(Shard.blank)
 
 
-class LocalShards:
+@dataclass
+class Pieces(Sharded[T]):
+    """A value for each shard of this process."""
+
+    pieces: list[T]
+
+
+class LocalShards(Shards):
     """Shards in this process. Each thread has a fixed run of them, so sums have a fixed order."""
 
     def __init__(self, shards: Sequence[Shard], threads: int | None = None) -> None:
-        self.shards = list(shards)
-        self.threads = min(threads or usable_cores(), len(shards))
+        self.pieces = list(shards)  # none, on a node that a small crowd left without a task
+        self.threads = max(1, min(threads or usable_cores(), len(shards)))
         self.n_tasks = sum(shard.graph.n_tasks for shard in shards)
         self.n_answers = sum(shard.graph.n_answers for shard in shards)
-        self.n_workers = shards[0].graph.n_workers
-        self.n_classes = shards[0].graph.n_classes
+        self.n_workers = max((shard.graph.n_workers for shard in shards), default=0)
+        self.n_classes = max((shard.graph.n_classes for shard in shards), default=0)
 
     @classmethod
-    def of(
-        cls, graph: Graph, threads: int | None = None, beliefs: Beliefs | None = None
-    ) -> "LocalShards":
-        """Cut a graph, and any beliefs held about it, into shards with equally many answers."""
+    def of(cls, whole: Graph | Shard, threads: int | None = None) -> "LocalShards":
+        """Cut a graph, or a fitted one, into shards with equally many answers."""
+        graph = whole if isinstance(whole, Graph) else whole.graph
         lanes = max(1, min(threads or usable_cores(), graph.n_answers // FEWEST_ANSWERS))
         count = lanes * (graph.n_answers // (lanes * MOST_ANSWERS) + 1)
         inner = np.searchsorted(graph.start, np.arange(1, count) * (graph.n_answers / count))
-        cuts = list(pairwise(sorted({0, *inner.tolist(), graph.n_tasks})))
-        if beliefs is None:
-            return cls([Shard.of(graph.part(*cut)) for cut in cuts], lanes)
-        return cls([Shard(graph.part(*cut), beliefs.part(*cut)) for cut in cuts], lanes)
+        cuts = pairwise(sorted({0, *inner.tolist(), graph.n_tasks}))
+        parts = (whole.part(*cut) for cut in cuts)
+        return cls([Shard.of(part) if isinstance(part, Graph) else part for part in parts], lanes)
 
     def total(self, job: Callable[..., None], shapes: Shapes, *args: Any) -> Totals:
-        def add_up(shards: Iterator[Shard]) -> Totals:
+        def add_up(calls: Iterator[list[Any]]) -> Totals:
             totals: Totals = {name: aligned(shape, np.float64) for name, shape in shapes.items()}
-            for shard in shards:
-                job(shard, totals, *args)
+            for shard, *own in calls:
+                job(shard, totals, *own)
             return totals
 
-        return add_totals(self._in_lanes(add_up))
+        return add_totals(self._in_lanes(add_up, args))
 
     def each(self, job: Callable[..., T], *args: Any) -> list[T]:
-        lanes = self._in_lanes(lambda shards: [job(shard, *args) for shard in shards])
+        lanes = self._in_lanes(lambda calls: [job(*call) for call in calls], args)
         return [result for lane in lanes for result in lane]
 
-    def beliefs(self) -> Beliefs:
-        return Beliefs.join([shard.beliefs for shard in self.shards])
+    def make(self, job: Callable[..., T], *args: Any) -> Pieces[T]:
+        return Pieces(self.each(job, *args))
 
-    def _in_lanes(self, work: Callable[[Iterator[Shard]], T]) -> list[T]:
+    def derive(self, job: Callable[..., Shard], *args: Any) -> "LocalShards":
+        return LocalShards(self.each(job, *args), self.threads)
+
+    def first(self, n_tasks: int) -> "LocalShards":
+        """The first so many tasks, which share these shards' memory."""
+        parts = []
+        for shard in self.pieces:
+            if n_tasks > 0:
+                parts.append(shard.part(0, min(n_tasks, shard.graph.n_tasks)))
+            n_tasks -= shard.graph.n_tasks
+        return LocalShards(parts, self.threads)
+
+    def _in_lanes(self, work: Callable[[Iterator[list[Any]]], T], args: Sequence[Any]) -> list[T]:
+        """`work` is given, for each shard of its lane, the shard and its own arguments."""
+        calls = [
+            [
+                arg.pieces[n] if isinstance(arg, Pieces | LocalShards) else arg
+                for arg in (self, *args)
+            ]
+            for n in range(len(self.pieces))
+        ]
         if self.threads == 1:
-            return [work(iter(self.shards))]
+            return [work(iter(calls))]
         stopped = threading.Event()
 
         def lane(number: int) -> T:
-            first, stop = (len(self.shards) * n // self.threads for n in (number, number + 1))
-            return work(shard for shard in self.shards[first:stop] if not stopped.is_set())
+            first, stop = (len(calls) * n // self.threads for n in (number, number + 1))
+            return work(call for call in calls[first:stop] if not stopped.is_set())
 
         # No thread outlives the call, so a process may fork between calls. The caller only waits,
         # since Ctrl-C landing inside Numba's compiler can leave its lock held against the others.

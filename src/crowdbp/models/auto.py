@@ -7,8 +7,8 @@ import math
 from dataclasses import replace
 
 from crowdbp.data.prior import Prior
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shards
-from crowdbp.engine.sweeps import Fit
 from crowdbp.models import copies
 from crowdbp.models.census import Census
 from crowdbp.models.gold import Correction, correct
@@ -34,9 +34,13 @@ NOTES = {
 }
 
 
-def fit_auto(shards: Shards, prior: Prior | None, seed: int) -> Fit:
+def fit_auto(shards: Shards, prior: Prior | None, seed: int) -> Posterior:
     if shards.n_classes == 1:
-        return _explained(replace(fit_majority(shards), findings={"chosen": "majority"}), 0, False)
+        return _explained(
+            replace(fit_majority(shards), findings={"chosen": "majority"}, calibrated=True),
+            0,
+            False,
+        )
     census = Census.take(shards)
     rules = census.are_rules()
     find_copies = copies.find_copied_rules if rules else copies.find_copied_workers
@@ -45,7 +49,7 @@ def fit_auto(shards: Shards, prior: Prior | None, seed: int) -> Fit:
     with copies.one_voice_each(shards, groups):
         if rules:
             pool_rules(shards, census)
-            fit = Fit(findings={"chosen": "rules"})
+            fit = Posterior(shards, "auto", findings={"chosen": "rules"})
         else:
             fit = climb(shards, Census.take(shards) if groups else census, prior, seed)
         correction = Correction.fit(shards)
@@ -58,7 +62,7 @@ def fit_auto(shards: Shards, prior: Prior | None, seed: int) -> Fit:
     return _explained(fit, sum(len(group) - 1 for group in groups), corrected)
 
 
-def _explained(fit: Fit, n_copies: int, corrected: bool) -> Fit:
+def _explained(fit: Posterior, n_copies: int, corrected: bool) -> Posterior:
     findings = {"found": [], **fit.findings, "copies": n_copies, "corrected_by_gold": corrected}
     found = " and ".join(", ".join(findings["found"]).rsplit(", ", 1))
     notes = [NOTES[findings["chosen"]].format(found=found)]
@@ -66,4 +70,4 @@ def _explained(fit: Fit, n_copies: int, corrected: bool) -> Fit:
         notes.append(f"Near-copies of other workers were not counted again: {n_copies} in all.")
     if corrected:
         notes.append("The gold was used to weigh the workers and to calibrate the confidence.")
-    return replace(fit, findings={**findings, "notes": notes})
+    return replace(fit, findings=findings, notes=tuple(notes))

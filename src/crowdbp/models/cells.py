@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdbp.data.beliefs import ALL_LISTED, REST
-from crowdbp.engine.shards import Shard, Shards
+from crowdbp.engine.shards import Shard, Sharded, Shards
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.jit import index, kernel
 
 
 @dataclass(frozen=True)
 class Cells:
-    """What each cell stands for. Shards keep the cell of each answer and option, as "cells"."""
+    """What each cell stands for."""
 
     worker: Ints
     option: Ints  # the task's class
@@ -21,6 +21,7 @@ class Cells:
     pair: Ints  # numbers the (class, answer) pairs
     n_rows: int
     n_pairs: int
+    cell: Sharded[Ints]  # of each answer and option
 
     @classmethod
     def number(cls, shards: Shards) -> "Cells":
@@ -30,38 +31,34 @@ class Cells:
         answer: Ints
         option: Ints
         if whole:  # nearly all cells occur, so a key is its own number and nothing is sorted
-            shards.each(_keep_keys)
+            cell = shards.make(_keys, np.uint32)
             worker, answer, option = np.indices((shards.n_workers, k, k), np.int32).reshape(3, -1)
             row, pair = worker * k + option, option * k + answer
         else:
-            keys = np.sort(np.concatenate(shards.each(_distinct_keys)))
+            distinct = shards.make(_distinct_keys)
+            keys = np.sort(np.concatenate(shards.each(_keys_alone, distinct)))
             keys = keys[np.diff(keys, prepend=-1) > 0]
-            shards.each(_keep_places, keys)
+            cell = shards.make(_places, distinct, keys)
             worker, answer, option = np.unravel_index(keys, (shards.n_workers, k, k))
             row = np.unique(worker * k + option, return_inverse=True)[1]
             pair = np.unique(option * k + answer, return_inverse=True)[1]
         ids = (a.astype(np.int32) for a in (worker, option, answer, row, pair))
         worker, option, answer, row, pair = ids
-        return cls(worker, option, answer, row, pair, int(row.max()) + 1, int(pair.max()) + 1)
+        return cls(worker, option, answer, row, pair, int(row.max()) + 1, int(pair.max()) + 1, cell)
 
 
-def forget_cells(shard: Shard) -> None:
-    del shard.kept["cells"]
-
-
-def _keep_keys(shard: Shard) -> None:
-    shard.kept["cells"] = _keys(shard, np.uint32)
-
-
-def _distinct_keys(shard: Shard) -> Ints:
+def _distinct_keys(shard: Shard) -> tuple[Ints, Ints]:
     keys, places = np.unique(_keys(shard, np.int64), return_inverse=True)
-    shard.kept["cells"] = keys, places.astype(np.uint32)
-    return keys
+    return keys, places.astype(np.uint32)
 
 
-def _keep_places(shard: Shard, all_keys: Ints) -> None:
-    keys, places = shard.kept["cells"]
-    shard.kept["cells"] = np.searchsorted(all_keys, keys).astype(np.uint32)[places]
+def _keys_alone(shard: Shard, distinct: tuple[Ints, Ints]) -> Ints:
+    return distinct[0]
+
+
+def _places(shard: Shard, distinct: tuple[Ints, Ints], all_keys: Ints) -> Ints:
+    keys, places = distinct
+    return np.searchsorted(all_keys, keys).astype(np.uint32)[places]
 
 
 def _keys(shard: Shard, dtype: type) -> Ints:

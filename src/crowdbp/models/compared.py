@@ -7,8 +7,8 @@ import numpy as np
 
 from crowdbp.data.beliefs import REST, TIE
 from crowdbp.data.prior import Prior
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards, Totals
-from crowdbp.engine.sweeps import Fit
 from crowdbp.errors import InputError
 from crowdbp.models.kos import fit_kos
 from crowdbp.models.majority import fit_majority, places
@@ -20,7 +20,7 @@ BINS = 30  # workers with up to this many answers keep their exact accuracy in a
 EDGE = 1e-3  # a spotless record does not make a worker infallible
 
 
-def fit_compared(shards: Shards, model: str, seed: int = 0) -> Fit:
+def fit_compared(shards: Shards, model: str, seed: int = 0) -> Posterior:
     """Fit `kos`, `em`, `amf` or `ebp`. None of them draws random numbers."""
     if model == "ebp":
         rounds = ebp_rounds(shards)
@@ -37,16 +37,17 @@ def fit_compared(shards: Shards, model: str, seed: int = 0) -> Fit:
     return fit_kos(shards) if shards.n_classes == 2 else fit_mean_field(shards, "amf")
 
 
-def ebp_rounds(shards: Shards) -> Iterator[Fit]:
+def ebp_rounds(shards: Shards) -> Iterator[Posterior]:
     """From the vote on: measure workers against the labels, then run BP with that as its prior."""
     answers = answers_per_worker(shards)
-    fit_majority(shards)
+    posterior = fit_majority(shards.blank())
     while True:
-        right = shards.total(_count_right, {"right": answers.shape})["right"]
+        right = posterior.shards.total(_count_right, {"right": answers.shape})["right"]
         accuracy = right / np.maximum(answers, 1)
         if is_mirrored(shards, np.rint((2 * accuracy - 1) / GRAIN)):
             accuracy = 1 - accuracy
-        yield fit_one_coin(shards, histogram(accuracy[answers > 0]))
+        posterior = fit_one_coin(shards.blank(), histogram(accuracy[answers > 0]))
+        yield posterior
 
 
 def histogram(accuracies: Floats) -> Prior:

@@ -12,10 +12,11 @@ import numpy as np
 
 from crowdbp.data.beliefs import ALL_LISTED, REST
 from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
-from crowdbp.engine.sweeps import Fit, run
-from crowdbp.models.cells import Cells, forget_cells
-from crowdbp.models.majority import clamp_gold, slots
+from crowdbp.engine.sweeps import run
+from crowdbp.models.cells import Cells
+from crowdbp.models.majority import clamp_gold
 from crowdbp.models.seeding import first_states
 from crowdbp.models.tallies import ASKED, BY_ALL, GIVEN, ROW, Tallies, by_kind, tally
 from crowdbp.models.weighted import answers_per_worker
@@ -66,9 +67,8 @@ class Confusion:
         """Only `update` reads the large fields, and it never runs on a node."""
         return {**vars(self), "cells": None, "answers": None}
 
-    def begin(self, shard: Shard) -> Floats:
-        states: Floats = shard.kept.pop("states")
-        return states
+    def begin(self, shard: Shard, cell: Ints, states: Floats) -> tuple[Ints, Floats]:
+        return cell, states
 
     def shapes(self, shared: Tallies | None) -> Shapes:
         return {
@@ -77,29 +77,31 @@ class Confusion:
             "score": (1,),
         }
 
-    def sweep(self, shard: Shard, messages: Floats, shared: Tallies, totals: Totals) -> float:
+    def sweep(
+        self, shard: Shard, messages: tuple[Ints, Floats], shared: Tallies, totals: Totals
+    ) -> float:
+        cell, states = messages
         g, b, t = shard.graph, shard.beliefs, shared
         widest, longest = g.n_classes + 1, shard.longest_task
         n_factors = longest * min(widest, longest + ALL_LISTED) if self.scored else 0
         per_kind = KIND_ANSWERS * max(g.n_classes - 1, 1)
         change = _believe(
-            g.start, g.worker, slots(shard), g.gold, b.start, b.option, b.p, shard.kept["cells"],
-            messages, t.given, t.asked, t.brief.ravel(), t.brief.view(np.uint32).ravel(),
+            g.start, g.worker, shard.slots, g.gold, b.start, b.option, b.p, cell,
+            states, t.given, t.asked, t.brief.ravel(), t.brief.view(np.uint32).ravel(),
             t.workers.ravel(), t.errors, t.shares, float(t.shares.sum(dtype=np.float64)),
             np.float32(per_kind), totals["score"],
             aligned(by_kind(n_factors, self.kinds)), aligned(by_kind(widest, self.kinds)),
             aligned((widest,)), aligned((widest,)), *aligned((3, longest)),
         )  # fmt: skip
-        count(shard, totals, messages)
+        count(shard, totals, cell, states)
         return change
 
     def update(self, shared: Tallies | None, totals: Totals) -> Tallies:
         return tally(self.cells, self.answers, totals)
 
 
-def fit_confusion(shards: Shards) -> Fit:
+def fit_confusion(shards: Shards) -> Posterior:
     fit = run_confusion(shards, Cells.number(shards), answers_per_worker(shards))
-    shards.each(forget_cells)
     shards.each(clamp_gold)
     return fit
 
@@ -110,25 +112,20 @@ def run_confusion(
     answers: Floats,
     tastes: Floats | None = None,
     scored: bool = False,
-) -> Fit:
+) -> Posterior:
     """Start from the vote; with `tastes`, tasks also have kinds. Gold's beliefs stay unclamped."""
     kinds = tastes is not None
     model = Confusion(shards.n_classes, len(cells.row), kinds, scored, cells, answers)
-    start = model.update(None, shards.total(_start, model.shapes(None), tastes))
-    done = run(model, shards, start, tolerance=TOLERANCE)
-    return Fit(done.sweeps, done.converged, score=float(done.totals["score"][0]))
+    states = shards.make(first_states, tastes)
+    start = model.update(None, shards.total(count, model.shapes(None), cells.cell, states))
+    done = run(model, shards, start, cells.cell, states, tolerance=TOLERANCE)
+    score = float(done.totals["score"][0])
+    return Posterior(shards, model.name, done.sweeps, done.converged, score=score)
 
 
-def _start(shard: Shard, totals: Totals, tastes: Floats | None) -> None:
-    shard.kept["states"] = first_states(shard, tastes)
-    count(shard, totals, shard.kept["states"])
-
-
-def count(shard: Shard, totals: Totals, states: Floats) -> None:
+def count(shard: Shard, totals: Totals, cell: Ints, states: Floats) -> None:
     g, b = shard.graph, shard.beliefs
-    _count(
-        g.start, b.start, b.option, shard.kept["cells"], states, totals["counts"], totals["shares"]
-    )
+    _count(g.start, b.start, b.option, cell, states, totals["counts"], totals["shares"])
 
 
 @kernel

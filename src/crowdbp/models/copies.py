@@ -155,7 +155,7 @@ def _restore(shard: Shard) -> None:
 
 
 def _forget_graph(shard: Shard) -> None:
-    shard.kept.pop("slots", None)
+    vars(shard).pop("slots", None)
     vars(shard).pop("longest_task", None)
 
 

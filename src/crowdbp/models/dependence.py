@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from crowdbp.data.beliefs import ALL_LISTED
 from crowdbp.engine.shards import Shard, Shards, Totals
-from crowdbp.models.majority import slots
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
 
@@ -45,12 +44,12 @@ def measure_dependence(shards: Shards) -> Dependence:
 
 def _count(shard: Shard, totals: Totals) -> None:
     g, b = shard.graph, shard.beliefs
-    _add_record(g.start, g.worker, slots(shard), b.start, b.p, totals["record"])
+    _add_record(g.start, g.worker, shard.slots, b.start, b.p, totals["record"])
 
 
 def _correlate(shard: Shard, totals: Totals, record: Floats) -> None:
     g, b = shard.graph, shard.beliefs
-    _add_sums(g.start, g.worker, slots(shard), b.start, b.p, record, totals["sums"])
+    _add_sums(g.start, g.worker, shard.slots, b.start, b.p, record, totals["sums"])
 
 
 @kernel

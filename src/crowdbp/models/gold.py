@@ -15,7 +15,7 @@ from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.models.census import busiest
 from crowdbp.models.logits import believe, logits_of
-from crowdbp.models.majority import places, slots
+from crowdbp.models.majority import places
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
 
@@ -90,7 +90,7 @@ def _count_gold(shard: Shard, totals: Totals) -> None:
 def _differentiate(shard: Shard, totals: Totals, terms: Floats, term_of_worker: Ints) -> None:
     g, b = shard.graph, shard.beliefs
     _add_derivatives(
-        g.start, g.worker, slots(shard), g.gold, g.n_classes, b.start, b.option, *_features(shard),
+        g.start, g.worker, shard.slots, g.gold, g.n_classes, b.start, b.option, *_features(shard),
         terms, term_of_worker, _class_terms(g.n_classes), totals["slope"], totals["curvature"],
         totals["fit"], np.zeros((g.n_classes + 1, len(terms))), np.empty(g.n_classes + 1),
         np.empty(len(terms), np.int64),

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
-from crowdbp.engine.sweeps import Fit, run
+from crowdbp.engine.sweeps import run
 from crowdbp.models.weighted import is_mirrored
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
@@ -36,8 +37,7 @@ class Kos:
 
     def begin(self, shard: Shard) -> Floats:
         """A x for each answer. The probabilities need it after the last sweep."""
-        shard.kept["kos"] = messages = np.zeros(shard.graph.n_answers)
-        return messages
+        return np.zeros(shard.graph.n_answers)
 
     def shapes(self, shared: Sums) -> Shapes:
         return {"sums": shared.table.shape}
@@ -53,22 +53,20 @@ class Kos:
         return Sums(totals["sums"], UNIT / max(float(totals["sums"][:, 1].max()), 1))
 
 
-def fit_kos(shards: Shards) -> Fit:
+def fit_kos(shards: Shards) -> Posterior:
     """Label by the sign of each task's sum of A y.
 
     KOS has no probabilities of its own, so the confidence is the label's share of that vote.
     """
     done = run(Kos(), shards, Sums(np.zeros((shards.n_workers, 2)), 0.0))
     table = done.shared.table
-    shards.each(_believe, table, -1.0 if is_mirrored(shards, table[:, 0]) else 1.0)
-    return Fit(done.sweeps, done.converged)
+    shards.each(_believe, done.messages, table, -1.0 if is_mirrored(shards, table[:, 0]) else 1.0)
+    return Posterior(shards, "kos", done.sweeps, done.converged, calibrated=False)
 
 
-def _believe(shard: Shard, table: Floats, side: float) -> None:
+def _believe(shard: Shard, messages: Floats, table: Floats, side: float) -> None:
     g = shard.graph
-    _set_beliefs(
-        g.start, g.worker, g.label, g.gold, shard.beliefs.p, shard.kept.pop("kos"), table, side
-    )
+    _set_beliefs(g.start, g.worker, g.label, g.gold, shard.beliefs.p, messages, table, side)
 
 
 @kernel

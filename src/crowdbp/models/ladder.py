@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from crowdbp.data.prior import Prior
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards
-from crowdbp.engine.sweeps import Fit
-from crowdbp.models.cells import Cells, forget_cells
+from crowdbp.models.cells import Cells
 from crowdbp.models.census import Census
 from crowdbp.models.confusion import run_confusion
 from crowdbp.models.dependence import measure_dependence
@@ -26,17 +26,19 @@ STARTS_BUDGET = 1 << 20  # answers, over all starts
 CELLS_BUDGET = 1 << 21
 
 
-def climb(shards: Shards, census: Census, prior: Prior | None, seed: int) -> Fit:
+def climb(shards: Shards, census: Census, prior: Prior | None, seed: int) -> Posterior:
     """The beliefs of gold tasks are left unclamped."""
     k, answers = shards.n_classes, float(census.answers.sum())
     found = find_asymmetries(shards, census)
     fits = [coin := run_one_coin(shards, prior)]
     dependence = measure_dependence(shards)
 
-    def finish(chosen: str, converged: bool) -> Fit:
+    def finish(chosen: str, converged: bool) -> Posterior:
         correlation = round(dependence.correlation, 4)
         findings = {"chosen": chosen, "found": found, "error_correlation": correlation}
-        return Fit(sum(fit.sweeps for fit in fits), converged, coin.prior, findings)
+        return Posterior(
+            shards, "auto", sum(fit.sweeps for fit in fits), converged, coin.prior, findings
+        )
 
     blind = answers * float(census.shares @ np.log(census.shares.clip(1e-300)))
     if coin.score - blind < LUCK + LUCK_AN_ANSWER * answers and census.agree_by_chance():
@@ -61,7 +63,6 @@ def climb(shards: Shards, census: Census, prior: Prior | None, seed: int) -> Fit
         fits.append(run_confusion(shards, cells, census.answers))
         left = measure_dependence(shards)
         if testable and left.lowest < SLIGHT_CORRELATION and left.highest < USUAL_CORRELATION / 2:
-            shards.each(forget_cells)
             shards.each(_discount, left.correlation)
             return finish("confusion", fits[-1].converged)
     if (left if testable else dependence).lowest >= SLIGHT_CORRELATION:
@@ -73,7 +74,6 @@ def climb(shards: Shards, census: Census, prior: Prior | None, seed: int) -> Fit
             tastes = draw_tastes(census, seed * MOST_STARTS + start)
             fits.append(run_confusion(shards, cells, census.answers, tastes, scored=start == 0))
         shards.each(add_to_pool, (1 - coin_share(k)) / starts)
-    shards.each(forget_cells)
     misfit = (fits[-starts].score - coin.score) / answers / math.log(k) if with_kinds else 0.0
     pool(shards, census.answers, dependence.correlation, misfit)
     # The starts are averaged, so a few that still wander change little.

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from crowdbp.data.beliefs import ALL_LISTED, REST
+from crowdbp.data.beliefs import REST
 from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards
-from crowdbp.engine.sweeps import Fit
 from crowdbp.runtime.arrays import Ints
 
 
-def fit_majority(shards: Shards) -> Fit:
+def fit_majority(shards: Shards) -> Posterior:
     shards.each(vote)
     shards.each(clamp_gold)
-    return Fit()
+    return Posterior(shards, "majority", calibrated=False)
 
 
 def vote(shard: Shard) -> None:
@@ -33,23 +33,7 @@ def clamp_gold(shard: Shard) -> None:
         np.copyto(beliefs.p, gold == beliefs.option, where=gold != NO_GOLD)
 
 
-def slots(shard: Shard) -> Ints:
-    """The place of each answer's class among its task's options."""
-    graph, beliefs = shard.graph, shard.beliefs
-    k = graph.n_classes
-    if k <= ALL_LISTED:
-        return graph.label
-    if "slots" not in shard.kept:
-        owner = np.repeat(np.arange(graph.n_tasks), np.diff(beliefs.start))
-        task = graph.task().astype(np.int64)
-        keys = owner * (k + 1) + beliefs.option % (k + 1)
-        found = np.searchsorted(keys, task * (k + 1) + graph.label)
-        shard.kept["slots"] = (found - beliefs.start[task]).astype(np.int16)
-    kept: Ints = shard.kept["slots"]
-    return kept
-
-
 def places(shard: Shard) -> Ints:
     """Where in the shard's beliefs each answer's class stands."""
-    found: Ints = np.repeat(shard.beliefs.start[:-1], shard.graph.answers_per_task()) + slots(shard)
+    found: Ints = np.repeat(shard.beliefs.start[:-1], shard.graph.answers_per_task()) + shard.slots
     return found

@@ -12,9 +12,10 @@ import numpy as np
 from crowdbp.data.beliefs import REST
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.prior import Prior
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
-from crowdbp.engine.sweeps import TOLERANCE, Fit, run
-from crowdbp.models.majority import clamp_gold, slots
+from crowdbp.engine.sweeps import TOLERANCE, run
+from crowdbp.models.majority import clamp_gold
 from crowdbp.models.skills import Skills, first_guess, infer_skills, padded_atoms
 from crowdbp.models.weighted import is_mirrored, log_odds
 from crowdbp.runtime.arrays import Floats, Ints
@@ -49,7 +50,7 @@ class OneCoin:
         odds = np.empty_like(messages)
         _to_tasks(g.worker, messages, right, wrong, posterior, shared.curves, g.n_classes, odds)
         change = _believe(
-            g.start, slots(shard), g.gold, g.n_classes, b.start, b.option, b.p, odds, messages,
+            g.start, shard.slots, g.gold, g.n_classes, b.start, b.option, b.p, odds, messages,
             totals["score"], np.ones(g.n_classes + 1), np.zeros(g.n_classes + 1),
         )  # fmt: skip
         _to_workers(g.worker, messages, right, wrong, evidence)
@@ -64,13 +65,13 @@ class OneCoin:
         return atoms, (1 - atoms) / max(self.n_classes - 1, 1)
 
 
-def fit_one_coin(shards: Shards, prior: Prior | None = None) -> Fit:
+def fit_one_coin(shards: Shards, prior: Prior | None = None) -> Posterior:
     fit = run_one_coin(shards, prior)
     shards.each(clamp_gold)
     return fit
 
 
-def run_one_coin(shards: Shards, prior: Prior | None) -> Fit:
+def run_one_coin(shards: Shards, prior: Prior | None) -> Posterior:
     """Gold is clamped in the messages, but its tasks' beliefs are what the answers alone say."""
     model = OneCoin(shards.n_classes, None if prior else first_guess(shards.n_classes))
     tolerance = TOLERANCE if prior else LEARNING_TOLERANCE
@@ -84,7 +85,8 @@ def run_one_coin(shards: Shards, prior: Prior | None) -> Fit:
         opposite = MIRROR_ANSWERS * (np.outer(accuracy, np.log(wrong / right)) + np.log(right))
         done = run(model, shards, infer_skills(prior, opposite), tolerance=tolerance)
         sweeps += done.sweeps
-    return Fit(sweeps, done.converged, done.shared.prior, score=float(done.totals["score"][0]))
+    score = float(done.totals["score"][0])
+    return Posterior(shards, model.name, sweeps, done.converged, done.shared.prior, score=score)
 
 
 @kernel

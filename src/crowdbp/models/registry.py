@@ -1,26 +1,39 @@
 """Every model, by the name that users know it by."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from crowdbp.data.beliefs import ALL_LISTED
 from crowdbp.data.prior import Prior
-from crowdbp.engine.shards import FEWEST_ANSWERS, Shards, usable_cores
-from crowdbp.engine.sweeps import Fit
+from crowdbp.engine.posterior import Posterior
+from crowdbp.engine.shards import FEWEST_ANSWERS, Shard, Shards, usable_cores
 from crowdbp.errors import InputError
 from crowdbp.models.auto import fit_auto
 from crowdbp.models.compared import fit_compared
 from crowdbp.models.confusion import fit_confusion
 from crowdbp.models.ladder import kinds_fit
-from crowdbp.models.majority import fit_majority
+from crowdbp.models.majority import clamp_gold, fit_majority
 from crowdbp.models.one_coin import fit_one_coin
 from crowdbp.models.skills import LEARNED_ATOMS
 from crowdbp.runtime.simd import WIDTH
 
 MODELS = ("auto", "one-coin", "confusion", "majority", "kos", "em", "amf", "ebp")
+NEARLY_SURE = np.float32(0.999999)  # the highest probability that six digits show as less than 1
 
 
-def fit(shards: Shards, model: str = "auto", prior: Prior | None = None, seed: int = 0) -> Fit:
-    """Fit the named model, leaving its beliefs in the shards."""
+def fit(
+    shards: Shards, model: str = "auto", prior: Prior | None = None, seed: int = 0
+) -> Posterior:
+    """Fit the named model. The shards given are left as they are."""
     if model not in MODELS:
         raise InputError(f"There is no model called {model!r}. Choose one of {', '.join(MODELS)}.")
+    posterior = _fit(shards.blank(), model, prior, seed)
+    posterior.shards.each(_withhold_certainty)
+    return replace(posterior, model=model)
+
+
+def _fit(shards: Shards, model: str, prior: Prior | None, seed: int) -> Posterior:
     if model == "auto":
         return fit_auto(shards, prior, seed)
     if model == "one-coin":
@@ -28,6 +41,12 @@ def fit(shards: Shards, model: str = "auto", prior: Prior | None = None, seed: i
     if model == "confusion":
         return fit_confusion(shards)
     return fit_majority(shards) if model == "majority" else fit_compared(shards, model, seed)
+
+
+def _withhold_certainty(shard: Shard) -> None:
+    """Only gold is certain, however many workers agree and whatever a model has rounded."""
+    np.minimum(shard.beliefs.p, NEARLY_SURE, out=shard.beliefs.p)
+    clamp_gold(shard)
 
 
 def memory_needed(model: str, n_tasks: int, n_workers: int, n_classes: int, n_answers: int) -> int:

@@ -5,7 +5,6 @@ import numpy as np
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import Shard
 from crowdbp.models.census import Census
-from crowdbp.models.majority import slots
 from crowdbp.models.tallies import by_kind
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
@@ -40,7 +39,7 @@ def first_states(shard: Shard, tastes: Floats | None) -> Floats:
     states = aligned(by_kind(len(b.p), tastes is not None))
     tastes = np.zeros(g.n_workers, np.float32) if tastes is None else tastes
     votes = np.empty(g.n_classes + 1)
-    _fill(g.start, g.worker, slots(shard), g.gold, b.start, b.option, tastes, votes, states)
+    _fill(g.start, g.worker, shard.slots, g.gold, b.start, b.option, tastes, votes, states)
     return states
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from crowdbp.data.beliefs import REST
 from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
-from crowdbp.engine.sweeps import Fit, run
-from crowdbp.models.majority import fit_majority, places, slots
+from crowdbp.engine.sweeps import run
+from crowdbp.models.majority import fit_majority, places
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
 
@@ -50,16 +51,16 @@ class MeanField:
         return log_odds(accuracy, self.n_classes)
 
 
-def fit_mean_field(shards: Shards, name: str) -> Fit:
+def fit_mean_field(shards: Shards, name: str) -> Posterior:
     """Start from the vote, and once more from the opposite if that ends on the mirror solution."""
     model = MeanField(name, shards.n_classes, answers_per_worker(shards))
     fit_majority(shards)
     start = model.rate(shards.total(_count_expected, {"right": (shards.n_workers,)})["right"])
     done = run(model, shards, start)
     if not is_mirrored(shards, done.shared):
-        return Fit(done.sweeps, done.converged)
+        return Posterior(shards, name, done.sweeps, done.converged)
     again = run(model, shards, -done.shared)
-    return Fit(done.sweeps + again.sweeps, again.converged)
+    return Posterior(shards, name, done.sweeps + again.sweeps, again.converged)
 
 
 def log_odds(accuracy: Floats, n_classes: int) -> Floats:
@@ -76,7 +77,7 @@ def weigh(shard: Shard, weight: Floats, voter: Ints, right: Floats) -> float:
     """
     g, b = shard.graph, shard.beliefs
     return _weigh(
-        g.start, voter, slots(shard), g.gold, g.n_classes, b.start, b.option, b.p, weight, right
+        g.start, voter, shard.slots, g.gold, g.n_classes, b.start, b.option, b.p, weight, right
     )
 
 

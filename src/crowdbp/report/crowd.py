@@ -89,7 +89,7 @@ class ClassFacts:
 
     def __init__(self, outcome: Outcome, label: Ints) -> None:
         names, k = Names(outcome.crowd), outcome.crowd.graph.n_classes
-        cells = class_confusion(outcome.shards)
+        cells = class_confusion(outcome.posterior)
         answered = outcome.crowd.graph.answers_per_task() > 0
         tasks = np.bincount(label[answered], minlength=k)
         shown = np.sort(np.argsort(-tasks, kind="stable")[:GRID])

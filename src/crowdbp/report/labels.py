@@ -8,12 +8,10 @@ import numpy as np
 
 from crowdbp.analysis.review import doubtful_gold
 from crowdbp.data.graph import NO_GOLD
-from crowdbp.engine.shards import LocalShards
 from crowdbp.models.majority import fit_majority
 from crowdbp.outcome import Outcome
 from crowdbp.report.words import Names
 from crowdbp.runtime.arrays import Floats, Ints
-from crowdbp.summary import SCORES_ONLY
 
 DOUBTFUL = 0.8  # a label less sure than this is worth a second look
 EDGES = (0, 0.5, 0.6, 0.7, DOUBTFUL, 0.9, 0.99, 1)
@@ -61,7 +59,7 @@ class LabelFacts:
         self.outcome, self.graph, self.names = outcome, outcome.crowd.graph, Names(outcome.crowd)
         self.label, self.confidence, self.tie = outcome.beliefs.best()
         self.open = self.graph.gold == NO_GOLD
-        self.calibrated = outcome.fitted.model not in SCORES_ONLY
+        self.calibrated = outcome.posterior.calibrated
         self._ranked = np.sort(self.confidence[self.open])[::-1]
         self._right = np.cumsum(self._ranked, dtype=np.float64)
         self.count = len(self._ranked)
@@ -116,9 +114,7 @@ class LabelFacts:
 
     @cached_property
     def overruled(self) -> Overruled:
-        shards = LocalShards.of(self.graph, self.outcome.shards.threads)
-        fit_majority(shards)
-        votes = shards.beliefs()
+        votes = fit_majority(self.outcome.posterior.shards.blank()).beliefs()
         winner, share, tied = votes.best()
         tasks = np.flatnonzero((votes.of(np.arange(len(share)), self.label) < share) & ~self.tie)
         surest = _lowest(tasks, -self.confidence[tasks])
@@ -132,7 +128,7 @@ class LabelFacts:
         """Here the label and confidence are what the answers say, and the rival is the gold."""
         if self.open.all():
             return []
-        found = doubtful_gold(self.outcome.shards, ROWS)
+        found = doubtful_gold(self.outcome.posterior, ROWS)
         return [
             self._row(task, given)._replace(label=self.names.label(likely), confidence=chance)
             for task, given, likely, chance in zip(

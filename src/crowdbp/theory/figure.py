@@ -150,12 +150,10 @@ def measure(point: Point, samples: int, seed: int) -> list[Row]:
 def errors(graph: Graph, truth: Ints, accuracy: Floats, prior: Prior) -> dict[str, float]:
     shards, found = LocalShards.of(graph, threads=1), {}
     for name, model in (("MV", "majority"), ("KOS", "kos"), ("EM", "em"), ("AMF", "amf")):
-        fit(shards, model)
-        found[name] = error_rate(shards.beliefs(), truth)
-    for name, _ in zip(("EBP(1)", "EBP(2)"), ebp_rounds(shards), strict=False):
-        found[name] = error_rate(shards.beliefs(), truth)
-    fit(shards, "one-coin", prior)
-    found["BP-True"] = error_rate(shards.beliefs(), truth)
+        found[name] = error_rate(fit(shards, model).beliefs(), truth)
+    for name, posterior in zip(("EBP(1)", "EBP(2)"), ebp_rounds(shards), strict=False):
+        found[name] = error_rate(posterior.beliefs(), truth)
+    found["BP-True"] = error_rate(fit(shards, "one-coin", prior).beliefs(), truth)
     found["Oracle-Task"] = error_rate(oracle_task(graph, truth, prior), truth)
     found["Oracle-Work"] = error_rate(oracle_work(graph, accuracy), truth)
     return found
