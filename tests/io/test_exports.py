@@ -301,3 +301,287 @@ def test_appen_aggregated_report(save):
 def test_files_with_different_questions_are_not_mixed(save):
     paths = [save(batch([f"Answer.{q}"], ("h", q, "Approved", "x")), f"{q}.csv") for q in "ab"]
     assert "one by one" in refusal(paths)
+
+
+def forms(kind, cells):
+    """Three workers' forms on each of some tasks, as a platform saves a question called `flags`."""
+    rows = [(f"t{i // 3}", f"w{i % 3}", cell) for i, cell in enumerate(cells)]
+    if kind == "mturk":
+        return batch(["Answer.flags"], *[(t, w, "Approved", cell) for t, w, cell in rows])
+    if kind == "label-studio":
+        done = [annotation(w, flags={"choices": [c]}) if c else annotation(w) for _, w, c in rows]
+        return json.dumps(
+            [{"id": f"t{i}", "data": {}, "annotations": done[3 * i : 3 * i + 3]} for i in (0, 1)]
+        )
+    if kind == "prodigy":
+        offer = {"options": [{"id": "spam"}], "answer": "accept"}
+        return json_lines(
+            {"_input_hash": t, "_session_id": w} | offer | ({"accept": [c]} if c else {})
+            for t, w, c in rows
+        )
+    if kind == "label-studio-flat":
+        header = ["id", "annotator", "flags", "annotation_id", "lead_time"]
+        return delimited([header, *[(*row, i, 1) for i, row in enumerate(rows)]])
+    header = {
+        "toloka": ["INPUT:url", "ASSIGNMENT:worker_id", "OUTPUT:flags"],
+        "appen": ["_unit_id", "_worker_id", "flags"],
+    }
+    return delimited([header[kind], *rows])
+
+
+@pytest.mark.parametrize(
+    "kind", ["mturk", "toloka", "appen", "prodigy", "label-studio", "label-studio-flat"]
+)
+def test_a_form_with_nothing_ticked_is_an_answer(save, kind):
+    cells = ["spam", "spam", "", "", "", "spam"]
+    path = save(forms(kind, cells))
+    ticks = ticks_of(load(path, multi_select=True))
+    assert ticks == {(f"t{i // 3}", f"w{i % 3}"): {c} - {""} for i, c in enumerate(cells)}
+    assert "3 submitted forms" in refusal(path)
+    assert len(read(path, classes=["spam", "ham"])) == 3
+
+
+def buttons(names, *pressed):
+    rows = [
+        (f"h{i}", "a", "Approved", *(str(name in row.split()).lower() for name in names))
+        for i, row in enumerate(pressed)
+    ]
+    return batch([f"Answer.{name}.on" for name in names], *rows)
+
+
+def test_mturk_several_groups_of_buttons(save):
+    names = ["big", "blurry", "cat", "dog", "small"]
+    pressed = ["cat big blurry", "cat small", "dog big", "dog small blurry", "cat big"]
+    path = save(buttons(names, *pressed))
+    assert "'blurry.on', 'big.on,small.on', 'cat.on,dog.on'" in refusal(path)
+    for label in ("cat.on,dog.on", "Answer.dog.on, Answer.cat.on", "cat,dog"):
+        assert read(path, label=label) == [(f"h{i}", "a", p[:3]) for i, p in enumerate(pressed)]
+    assert read(path, label="blurry.on")[:2] == [("h0", "a", "true"), ("h1", "a", "false")]
+    assert read(path, label="cat.on,big.on")[0] == ("h0|big.on", "a", "true")
+    ticks = ticks_of(load(path, label="big,blurry", multi_select=True))
+    assert list(ticks.values())[:3] == [{"big", "blurry"}, set(), {"big"}]
+
+
+def test_mturk_boxes_that_are_seldom_ticked_are_not_radio_buttons(save):
+    assert "--multi-select" in refusal(save(buttons(["rude", "spam"], "rude", "spam", "", "", "")))
+
+
+def studio(*annotations):
+    return json.dumps([{"id": 1, "data": {}, "annotations": annotations}])
+
+
+def chose(name, choice, **more):
+    return {"from_name": name, "value": {"choices": [choice]}} | more
+
+
+def test_label_studio_choices_about_items(save):
+    ann = [chose("pet", "cat", item_index=0), chose("pet", "dog", item_index=1), chose("all", "x")]
+    bo = [chose("pet", "cat", item_index=1)]
+    path = save(studio({"completed_by": 1, "result": ann}, {"completed_by": 2, "result": bo}))
+    assert read(path, label="pet") == [
+        ("1|0", "1", "cat"),
+        ("1|1", "1", "dog"),
+        ("1|1", "2", "cat"),
+    ]
+    assert ticks_of(load(path, label="pet", multi_select=True))["1|0", "2"] == set()
+    assert read(path, label="all") == [("1", "1", "x")]
+    assert "one by one" in refusal(path, label="pet,all")
+
+
+BOX = {"id": "r", "from_name": "box", "value": {"x": 1, "y": 1, "rectanglelabels": ["pet"]}}
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        [{"from_name": "mood", "value": {"start": 1, "end": 2, "choices": ["calm"]}}],
+        [BOX, chose("mood", "calm", id="r")],
+        [chose("mood", "calm"), chose("mood", "cross")],
+    ],
+)
+def test_label_studio_choices_about_regions(save, results):
+    assert "regions" in refusal(save(studio({"completed_by": 1, "result": results})))
+    path = save(studio({"completed_by": 1, "result": [*results, chose("day", "yes", id="s")]}))
+    assert read(path) == [("1", "1", "yes")]
+    assert "regions" in refusal(path, label="mood")
+
+
+def test_label_studio_flat_regions(save):
+    def flat(*rows):
+        header = ["id", "annotator", "annotation_id", "lead_time", "box", "mood"]
+        cells = [(1, i, i, 1, [BOX["value"]] * n or "", mood) for i, (n, mood) in enumerate(rows)]
+        return save(delimited([header, *cells]))
+
+    assert "--label mood" in refusal(flat((1, "calm"), (1, "cross")))
+    assert len(read(flat((1, "calm"), (1, "cross")), label="mood")) == 2
+    assert len(read(flat((2, "calm"), (0, "cross")))) == 2
+    for several in (["calm", "cross"], [{"rating": 1}, {"rating": 2}]):
+        assert "which is which" in refusal(flat((1, "calm"), (2, several)), label="mood")
+
+
+@pytest.mark.parametrize(
+    ("review", "stands"),
+    [
+        ({"last_action": "rejected"}, False),
+        ({"reviews": [{"accepted": False}]}, False),
+        ({"reviews": [{"accepted": False}], "last_action": "updated"}, True),
+        ({"reviews": [{"accepted": False}, {"accepted": True}]}, True),
+        (
+            {"reviews": [{"accepted": a, "created_at": t} for a, t in [(False, 2), (True, 1)]]},
+            False,
+        ),
+        ({"reviews": [], "last_action": "submitted"}, True),
+    ],
+)
+def test_label_studio_rejected_work(save, review, stands):
+    done = [annotation(w, q={"choices": [c]}) for w, c in [(1, "cat"), (2, "dog")]]
+    flat = [
+        {"id": 1, "annotator": w, "annotation_id": w, "lead_time": 1, "q": c}
+        for w, c in [(1, "cat"), (2, "dog")]
+    ]
+    for text in (studio(done[0], done[1] | review), json.dumps([flat[0], flat[1] | review])):
+        assert load(save(text)).skipped == ({} if stands else {"rejected": 1})
+
+
+def choice(text, task, worker, offered, **more):
+    return {
+        "_input_hash": text,
+        "_task_hash": task,
+        "_annotator_id": worker,
+        "_view_id": "choice",
+        "options": [{"id": option} for option in offered],
+        "accept": [min(offered)],
+        "answer": "accept",
+    } | more
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"offered": "xy"}, {"label": "SIZE"}, {"spans": [{"start": 0, "end": 2}]}, {"ask": "Big?"}],
+)
+def test_prodigy_two_questions_on_one_text(save, other):
+    records = [choice(1, 10, w, "ab") for w in "uv"]
+    records += [choice(1, 11, w, **{"offered": "ab"} | other) for w in "uv"]
+    crowd = load(save(json_lines(records)))
+    assert (crowd.tasks.to_list(), crowd.n_answers) == (["10", "11"], 4)
+
+
+def test_prodigy_shuffled_options_are_one_question(save):
+    records = [choice(1, 10, "u", "ab"), choice(1, 11, "v", "ba")]
+    assert read(save(json_lines(records))) == [("1", "u", "a"), ("1", "v", "a")]
+    crowd = load(save(json_lines([*records, choice(1, 12, "u", "xy")])))
+    assert triples(crowd) == [("10", "u", "a"), ("10", "v", "a"), ("12", "u", "x")]
+
+
+def test_prodigy_files_with_different_questions(save):
+    paths = [
+        save(json_lines(choice(t, t, "u", o) for t in (1, 2)), f"{o}.jsonl") for o in ("ab", "xy")
+    ]
+    assert "one by one" in refusal(paths)
+
+
+@pytest.mark.parametrize("empty", [{}, {"accept": []}, {"accept": [], "options": []}])
+def test_prodigy_choice_without_options_is_yes_no(save, empty):
+    row = {"_input_hash": 1, "_task_hash": 2, "label": "URGENT", "answer": "reject"}
+    records = [row | {"_session_id": "u"}, row | {"_session_id": "v", "_view_id": "choice"} | empty]
+    assert read(save(json_lines(records))) == [("2", "u", "reject"), ("2", "v", "reject")]
+    assert "mixes" in refusal(save(json_lines([*records, choice(1, 3, "u", "ab")])))
+
+
+def test_prodigy_reviews(save):
+    versions = [
+        {"accept": ["a"], "answer": "accept", "sessions": ["u", "v"]},
+        {"accept": ["b"], "answer": "accept", "sessions": ["w"]},
+        {"answer": "ignore", "sessions": ["x"]},
+    ]
+    review = choice(1, 10, "boss", "ab", _view_id="review", view_id="choice", accept=["b"])
+    path = save(json_lines([review | {"versions": versions}, choice(2, 20, "u", "ab")]))
+    crowd = load(path)
+    assert triples(crowd) == [("1", "u", "a"), ("1", "v", "a"), ("1", "w", "b"), ("2", "u", "a")]
+    assert (crowd.skipped, gold_of(crowd)) == ({"ignored": 1, "reviewer's decision": 1}, {})
+    assert gold_of(load(path, path)) == {"1": "b"}
+    assert read(path, worker="_annotator_id")[0] == ("1", "boss", "b")
+
+
+def test_prodigy_review_of_yes_and_no(save):
+    versions = [{"answer": a, "sessions": [w]} for a, w in [("accept", "u"), ("reject", "v")]]
+    row = {"_task_hash": 2, "_view_id": "review", "view_id": "classification", "answer": "accept"}
+    path = save(json.dumps(row | {"_input_hash": 1, "versions": versions}))
+    assert read(path) == [("2", "u", "accept"), ("2", "v", "reject")]
+
+
+@pytest.mark.parametrize(
+    ("view", "drawn"),
+    [
+        ({"_view_id": "review", "view_id": "spans_manual"}, True),
+        ({"_view_id": "review"}, True),
+        ({"_view_id": "blocks"}, True),
+        ({}, True),
+        ({"_view_id": "ner"}, False),
+    ],
+)
+def test_prodigy_spans_inside_other_views(save, view, drawn):
+    row = {"_task_hash": 2, "answer": "accept"} | view
+    path = save(json_lines(row | {"_session_id": w, "spans": [{"end": w}]} for w in (1, 2)))
+    assert "spans" in refusal(path) if drawn else len(read(path)) == 2
+    assert len(read(path, label="answer")) == 2
+
+
+@pytest.mark.parametrize(
+    ("later", "tasks"),
+    [((0, 1), ["0", "1", "iteration-2/0", "iteration-2/1"]), ((2, 3), ["0", "1", "2", "3"])],
+)
+def test_sagemaker_iterations(save, tmp_path, later, tasks):
+    response = json.dumps({"answers": [{"workerId": "w", "answerContent": {"q": {"label": "x"}}}]})
+    for iteration, numbers in [(1, (0, 1)), (2, later)]:
+        for number in numbers:
+            save(response, f"annotations/worker-response/iteration-{iteration}/{number}/a.json")
+    assert load(tmp_path).tasks.to_list() == tasks
+
+
+def test_zooniverse_questions_about_a_mark(save):
+    steps = [
+        {"task": "T0.0.0", "markIndex": 0, "value": 1},
+        {"task": "T1", "value": "Yes"},
+        *({"task": "T2", "value": more} for more in ("Yes", "No")),
+    ]
+    assert "mark" in refusal(save(classifications(("a", 7, "", steps[:1], 1))))
+    assert read(save(classifications(("a", 7, "", steps[:2], 1)))) == [("1", "a", "Yes")]
+    assert "several times" in refusal(save(classifications(("a", 7, "", steps, 1))), label="T2")
+
+
+def versioned(*answers):
+    header = ["user_name", "workflow_version", "annotations", "subject_ids"]
+    rows = [
+        (i % 3, version, [{"task": "T0", "value": value}], i // 3)
+        for i, (version, value) in enumerate(answers)
+    ]
+    return delimited([header, *rows])
+
+
+def test_zooniverse_removed_answers(save):
+    lost = "unknown answer label"
+    path = save(versioned(*(("1.1", v) for v in (["cat", lost], [lost], [], lost, None))))
+    crowd = load(path, multi_select=True)
+    assert ticks_of(crowd) == {("0", "0"): {"cat"}, ("0", "2"): set()}
+    assert crowd.skipped == {lost: 2, "blank label": 1}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reworded"),
+    [
+        (["Yes", "No"], ["Yes, surely", "No"], True),
+        (["Yes", "No"], ["Present", "Absent"], True),
+        (["Bird", "Cat"] * 9, ["Fowl", "Cat"] * 9, True),
+        ([["Bird", "Cat"]] * 9, [["Fowl"], ["Cat"]] * 9, True),
+        (["Yes", "No"] * 9, ["yes", "No", "Unsure"] * 9, False),
+        (["Cat", "Dog"] * 9 + ["Emu"], ["Cat", "Dog"] * 9 + ["Yak"], False),
+    ],
+)
+def test_zooniverse_reworded_answers(save, old, new, reworded):
+    path = save(versioned(*[("3.9", v) for v in old], *[("3.10", v) for v in new]))
+    if reworded:
+        assert "at version 3.10" in refusal(path)
+        assert read(path, classes=["No", "Cat"], multi_select=True)
+    else:
+        assert len(read(path)) == len(old + new)

@@ -22,7 +22,7 @@ def tick_lists(
     """The options in each answer to a multi-select question, or None for no answer."""
     texts = [(spelling or "").strip() for spelling in spellings]
     named = {class_key(text_of(value) or "") for value in given or ()}
-    lists = [[text] if text and class_key(text) in named else _bracketed(text) for text in texts]
+    lists = [[text] if text and class_key(text) in named else bracketed(text) for text in texts]
     # Forms and sheets join with a semicolon or a comma, which options may hold where others do not.
     bare = [text for text, ticks in zip(texts, lists, strict=True) if ticks is None]
     lists_seen = any(ticks and text[0] == "[" for text, ticks in zip(texts, lists, strict=True))
@@ -45,7 +45,7 @@ def single_labels(
         text = (spelling or "").strip()
         if named and class_key(text) in named:
             ticks = None
-        elif (ticks := _bracketed(text)) is None:
+        elif (ticks := bracketed(text)) is None:
             ticks = _joined(text, named, alone)
         if ticks and len(ticks) > 1 and (not named or named.issuperset(map(class_key, ticks))):
             raise InputError(
@@ -68,7 +68,7 @@ def _joined(text: str, named: set[str], alone: set[str]) -> list[str] | None:
     return None
 
 
-def _bracketed(text: str) -> list[str] | None:
+def bracketed(text: str) -> list[str] | None:
     """A list as JSON or Python writes it."""
     if not text.startswith("[") or not _FLAT_LIST.fullmatch(text):
         return None

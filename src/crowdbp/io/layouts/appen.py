@@ -47,7 +47,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         if not table.has("_golden") and right.null_count() < len(right):
             account.note(f"{table.name}: no column _golden marks gold, so {name}_gold is not used.")
         gold[name] = right.set(~flag("_golden"), None)
-    batches = asked.kept(asked.stacked(base, questions, chosen, gold), account)
+    batches = asked.kept(table, asked.stacked(base, questions, chosen, gold), options, account)
     label = ", ".join(chosen)
     return Answers(batches, "appen", about(task, worker, label), label)
 

@@ -1,6 +1,7 @@
 """Amazon Mechanical Turk's batch results."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -30,7 +31,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     chosen = chosen or sorted(asked.choose(table, questions, options), key=_numbers)
     tasks, paired = _paired_tasks(table, rows, chosen, options)
     if tasks:
-        options = ReadOptions(worker=options.worker, worker_from_file=options.worker_from_file)
+        options = replace(options, task=())
     hit = ["HITId"] if table.has("HITId") or not inputs else list(inputs.values())
     base, task, worker = asked.identify(table, rows, options, hit, "WorkerId")
     # Submitted only means that nobody has reviewed it yet. Reject is filled in before an upload.
@@ -39,7 +40,9 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     base = base.with_columns(
         time=table.cells(rows, "SubmitTime"), skip=pl.when(rejected).then(pl.lit("rejected"))
     )
-    batches = asked.kept(asked.stacked(base, questions, chosen, tasks=tasks), account)
+    batches = asked.kept(
+        table, asked.stacked(base, questions, chosen, tasks=tasks), options, account
+    )
     label = chosen[0] if len(chosen) == 1 else f"{chosen[0]} and {len(chosen) - 1} more"
     question = _NUMBER.sub("*", chosen[0]) if len(chosen) > 1 else label
     return Answers(batches, "mturk", about(paired or task, worker, label), question)
@@ -51,8 +54,8 @@ def _questions(table: Table, rows: pl.DataFrame, options: ReadOptions) -> Questi
         forms = json_cells(fields.pop(packed), table.name)
         firsts = (form[0] if isinstance(form, list) and form else form for form in forms)
         fields |= asked.from_records(dict(form_fields(form or {})) for form in firsts)
-    questions = join_buttons(fields, options.multi_select)
-    if options.label and (column := table.get(options.label)):
+    questions = join_buttons(fields, options)
+    if options.label and options.label not in questions and (column := table.get(options.label)):
         return {column.removeprefix("Answer."): rows[column].replace("{}", None)} | questions
     return questions
 

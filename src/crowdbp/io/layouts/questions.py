@@ -16,6 +16,9 @@ from crowdbp.io.table import Table, matching
 
 Questions = dict[str, pl.Series]  # each question's answers as text, a row an assignment
 
+NO_TICKS = "[]"
+EMPTY = "empty annotation"  # a reason to skip a form that was submitted with nothing on it
+
 _REMARKS = {"comment", "comments", "feedback", "note", "notes", "remark", "remarks", "explanation"}
 
 
@@ -70,9 +73,10 @@ def choose(
         if len(found) != 1:
             patterns = Counter(re.sub(r"\d+", "*", name) for name in found).most_common(1)
             hint = "".join(f" The pattern {p!r} makes each a task." for p, n in patterns if n > 1)
-            raise table.error(
-                f"the label could be {listed(found or questions, 30)}. Choose with --label.{hint}"
-            )
+            # A group of buttons has a long name, which must be given whole.
+            shown = [repr(name[:1000]) for name in (found or questions)]
+            choices = ", ".join(shown[:30] + ["..."] * (len(shown) > 30))
+            raise table.error(f"the label could be {choices}. Choose with --label.{hint}")
     if twice := [name for name in questions if name != names.original(name) in found]:
         raise table.error(f"two columns are called {names.original(twice[0])!r}. Rename one.")
     return found
@@ -104,13 +108,37 @@ def stacked(
     return pl.concat(part.with_row_index() for part in parts).sort("index", maintain_order=True)
 
 
-def kept(answers: pl.DataFrame, account: Account) -> list[pl.DataFrame]:
-    """The batch of answers that have no reason to `skip`."""
+def kept(
+    table: Table, answers: pl.DataFrame, options: ReadOptions, account: Account
+) -> list[pl.DataFrame]:
+    """The batch of answers that have no reason to `skip`. Each row is a form that was submitted."""
+    skip = pl.col("skip").cast(pl.String)
+    if options.multi_select:
+        answers = answers.with_columns(
+            pl.col("label").fill_null(NO_TICKS), skip.replace(EMPTY, None)
+        )
+    elif options.classes is None:
+        _refuse_tick_boxes(table, answers.drop_nulls("task").filter(skip.fill_null(EMPTY) == EMPTY))
     for reason, count in answers["skip"].drop_nulls().value_counts().sort("skip").iter_rows():
         account.skip(reason, count)
     if "worker" in answers:
         account.passed.append(answers.drop_nulls("skip").select("task", "worker").lazy())
     return [answers.filter(pl.col("skip").is_null()).drop("skip")]
+
+
+def _refuse_tick_boxes(table: Table, forms: pl.DataFrame) -> None:
+    """Skipping the forms with nothing ticked would give a task to the one person who ticked."""
+    empty = pl.col("label").fill_null(NO_TICKS) == NO_TICKS
+    if forms.select(empty.sum()).item() < 2:
+        return
+    counts = forms.filter(~empty)["label"].value_counts(sort=True)
+    # A blank may also be a question that was not shown, so alone it only tells of a single box.
+    if len(counts) == 1 or (len(counts) and (forms["label"] == NO_TICKS).sum() > counts[0, 1]):
+        raise table.error(
+            f"{len(forms) - counts['count'].sum():,} submitted forms have nothing ticked, beside"
+            f" {listed(counts['label'], 3)}. If ticking nothing is an answer, give --multi-select."
+            " If it is none, name the classes with --classes."
+        )
 
 
 def identify(

@@ -1,6 +1,8 @@
 """SageMaker Ground Truth: a job's worker responses, or its consolidation requests."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -50,17 +52,30 @@ def job_files(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
 
 def open_job(files: Sequence[Path], name: str, account: Account) -> Table:
     """All the files as one table, a row a task. A response's task is the name of its folder."""
-    records: list[Record] = []
+    iterations: defaultdict[int, list[Record]] = defaultdict(list)
     for file in sorted(files, key=lambda file: (file.parent.name.zfill(20), file.name)):
         step("Reading")
         content = load_json(file, account)
+        numbers = re.findall(r"/iteration-(\d{1,9})(?=/)", file.absolute().as_posix())
+        records = iterations[int(numbers[-1]) if numbers else 1]
         if isinstance(content, dict) and "answers" in content:
             records.append({_TASK: file.absolute().parent.name, "annotations": content["answers"]})
         elif (requests := objects(content)) and all(_TASK in request for request in requests):
             records += requests
         else:
             raise InputError(f"{file} is not a worker response. Move it out of the job's folder.")
-    return records_table(records, name)
+    return records_table(list(_kept_apart(iterations)), name)
+
+
+def _kept_apart(iterations: dict[int, list[Record]]) -> Iterator[Record]:
+    """Each iteration sends out other objects, so numbers that start again name other tasks."""
+    used: set[str] = set()
+    for iteration, records in sorted(iterations.items()):
+        numbers = {str(record[_TASK]) for record in records}
+        restarts = numbers & used or (iteration > 1 and "0" in numbers)
+        prefix = f"iteration-{iteration}/" if restarts else ""
+        yield from (record | {_TASK: f"{prefix}{record[_TASK]}"} for record in records)
+        used |= numbers
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:
@@ -86,10 +101,11 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         for task, answer in pairs
     )
     fields = asked.from_records(dict(_fields(answer, table.name)) for _, answer in pairs)
-    questions = join_buttons(fields, options.multi_select)
+    questions = join_buttons(fields, options)
     chosen = asked.choose(table, questions, options)
     label = ", ".join(chosen)
-    batches = [asked.stacked(pl.DataFrame(ids), questions, chosen)]
+    base = pl.DataFrame(ids).with_columns(skip=pl.lit(None, pl.String))
+    batches = asked.kept(table, asked.stacked(base, questions, chosen), options, account)
     return Answers(batches, "sagemaker", about(["its number"], "workerId", label), label)
 
 

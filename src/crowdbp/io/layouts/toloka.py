@@ -37,6 +37,6 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     questions = {name: rows[column] for name, column in table.after("OUTPUT:").items()}
     chosen = asked.choose(table, questions, options)
     gold = {name: table.cells(rows, f"GOLDEN:{name}") for name in chosen}
-    batches = asked.kept(asked.stacked(base, questions, chosen, gold), account)
+    batches = asked.kept(table, asked.stacked(base, questions, chosen, gold), options, account)
     label = ", ".join(chosen)
     return Answers(batches, "toloka", about(task, worker, label), label)

@@ -1,19 +1,28 @@
 """Zooniverse's classification export."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import polars as pl
 
+from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, about
+from crowdbp.io.classes import class_key
 from crowdbp.io.layouts import questions as asked
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources.json_text import Record, json_cells, objects
 from crowdbp.io.table import Table
+from crowdbp.io.ticks import bracketed
 
 _FIELDS = "subject_ids user_name workflow_id workflow_version created_at gold_standard annotations"
 _LOST = "unknown answer label"  # what the export writes for an answer since removed
+_TWICE = "answered twice in one classification"
+_GLITCHES = 0.01  # the share of such classifications above which the workflow has a loop
+_BY_CHANCE = 0.05  # how seldom two labels may fall on opposite sides of a change by luck alone
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:
@@ -31,15 +40,19 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     drawn: set[str] = set()
 
     def answers_of(workflow: str, annotations: Any) -> Record:
-        answers = {}
+        answers: Record = {}
         for step in _steps(annotations):
             name = f"{workflow}:{step.get('task')}"
             if isinstance(wording := step.get("task_label"), str):
                 wordings.setdefault(name, set()).add(wording.strip())
-            if (value := _value(step.get("value"))) is NotImplemented:
+            value = _value(step.get("value"))
+            of_a_mark = "markIndex" in step or re.fullmatch(r".*:T\d+\.\d+\.\d+", name)
+            if value is NotImplemented or of_a_mark:
                 drawn.add(name)
-            else:
+            elif answers.get(name) is None:
                 answers[name] = value
+            elif value not in (None, answers[name]):
+                answers[name] = _TWICE
         return answers
 
     found = asked.from_records(map(answers_of, workflows, json_cells(rows[cells], table.name)))
@@ -53,12 +66,58 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
             " Remove the rows of any version that asked something else."
         )
     gold = table.cells(rows, "gold_standard").str.to_lowercase().eq_missing("true")
-    lost = pl.when(questions[name] == _LOST).then(pl.lit(_LOST))
-    skip = pl.when(ours).then(lost).otherwise(pl.lit("another workflow"))
+    labels = questions[name]
+    if (labels == _TWICE).sum() > _GLITCHES * labels.count():
+        raise table.error(
+            f"{name.partition(':')[2]} is asked several times in one classification, as about each"
+            " thing that was drawn, so it gives no label to a subject. Name another with --label."
+        )
+    # A workflow branches, so a blank is a question that was not shown. No ticks are `[]`.
+    skip = (
+        pl.when(~ours)
+        .then(pl.lit("another workflow"))
+        .when(labels.is_null() | labels.is_in([_LOST, _TWICE]))
+        .then(labels.fill_null("blank label"))
+    )
     base = base.with_columns(time=table.cells(rows, "created_at"), skip=skip)
-    marked = {name: questions[name].set(~gold, None)}
-    batches = asked.kept(asked.stacked(base, questions, [name], marked), account)
+    if options.classes is None:
+        dated = pl.DataFrame({"version": table.cells(rows, "workflow_version"), "label": labels})
+        _refuse_rewording(table, dated.filter(base["skip"].is_null()))
+    answers = asked.stacked(base, questions, [name], {name: labels.set(~gold, None)})
+    batches = asked.kept(table, answers, options, account)
     return Answers(batches, "zooniverse", about(task, worker, name.lstrip(":")), name)
+
+
+def _refuse_rewording(table: Table, answers: pl.DataFrame) -> None:
+    """The export gives each answer as its version worded it, so a new wording is a new class."""
+    by_version: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    spelling: dict[str, str] = {}
+    for version, text, count in answers.drop_nulls().group_by(answers.columns).len().iter_rows():
+        for label in [text] if (ticks := bracketed(text)) is None else ticks:
+            spelling[class_key(label)] = label
+            by_version[version][class_key(label)] += count
+    before, after = Counter[str](), sum(by_version.values(), Counter[str]())
+    n_labels = len(after)
+    for version in sorted(by_version, key=lambda text: [part.zfill(9) for part in text.split(".")]):
+        gone = Counter({key: n for key, n in before.items() if key not in after})
+        new = Counter({key: n for key, n in after.items() if key not in before})
+        if gone and new:
+            share = before.total() / (before.total() + after.total())
+            chance = share ** max(gone.values()) * (1 - share) ** max(new.values())
+            replaced = len(gone) == len(before) > 1 and len(new) == len(after) > 1
+            old_words, new_words = (
+                [set(names.words(key)) for key, _ in side.most_common(20)] for side in (gone, new)
+            )
+            extended = any(a < b or b < a for a, b in product(old_words, new_words) if a and b)
+            if chance * n_labels**2 < _BY_CHANCE or replaced or extended:
+                raise table.error(
+                    f"the answers {listed(sorted(map(spelling.__getitem__, gone)))} end, and"
+                    f" {listed(sorted(map(spelling.__getitem__, new)))} begin, at version {version}"
+                    " of the workflow. If they were reworded, spell them alike in the file."
+                    " Otherwise name the classes to read with --classes."
+                )
+        before += by_version[version]
+        after -= by_version[version]
 
 
 def _steps(annotations: Any) -> Iterator[Record]:
@@ -74,6 +133,8 @@ def _steps(annotations: Any) -> Iterator[Record]:
 def _value(value: Any) -> Any:
     """A label or a list of them, or NotImplemented for a drawing."""
     items = [value] if isinstance(value, dict) else objects(value)
+    if not items and isinstance(value, list) and _LOST in value:
+        return [item for item in value if item != _LOST] or _LOST
     if not items:
         return value
     if all("choice" in item for item in items):  # a survey
@@ -100,8 +161,8 @@ def _choose(
         return found[0]
     if not found and (not questions or any(map(is_asked, drawn))):
         raise table.error(
-            "it holds no answers that choose a class there, and drawings are not labels."
-            " Name a question task with --label."
+            "it holds no answers that choose a class there, and drawings are not labels, nor are"
+            " questions about one mark. Name a question task with --label."
         )
     several = len({name.partition(":")[0] for name in found or questions}) > 1
     shown = [
