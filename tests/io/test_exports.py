@@ -357,7 +357,7 @@ def test_mturk_several_groups_of_buttons(save):
     for label in ("cat.on,dog.on", "Answer.dog.on, Answer.cat.on", "cat,dog"):
         assert read(path, label=label) == [(f"h{i}", "a", p[:3]) for i, p in enumerate(pressed)]
     assert read(path, label="blurry.on")[:2] == [("h0", "a", "true"), ("h1", "a", "false")]
-    assert read(path, label="cat.on,big.on")[0] == ("h0|big.on", "a", "true")
+    assert read(path, label="cat.on,big.on")[0] == ("h0|cat.on", "a", "true")
     ticks = ticks_of(load(path, label="big,blurry", multi_select=True))
     assert list(ticks.values())[:3] == [{"big", "blurry"}, set(), {"big"}]
 

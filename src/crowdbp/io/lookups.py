@@ -18,7 +18,7 @@ from crowdbp.io.classes import class_key
 from crowdbp.io.columns import Series, as_text, texts, to_polars
 from crowdbp.io.formulas import unguarded
 from crowdbp.io.inputs import expand
-from crowdbp.io.layouts import label_studio
+from crowdbp.io.layouts import label_studio, prodigy
 from crowdbp.io.layouts.long import usual_columns
 from crowdbp.io.numbering import Numbering
 from crowdbp.io.options import ReadOptions
@@ -94,7 +94,8 @@ def _label_rows(
     """What messages call one file or table, and its rows."""
     with ExitStack() as stack:
         table = _open(_as_table(source), what, options, stack)
-        if (marked := label_studio.ground_truth(table, options)) is not None:
+        platform = prodigy if prodigy.recognises(table, options) else label_studio
+        if (marked := platform.ground_truth(table, options)) is not None:
             table, options = (
                 read_frame(marked, table.name),
                 ReadOptions(multi_select=options.multi_select),

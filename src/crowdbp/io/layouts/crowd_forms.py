@@ -31,7 +31,8 @@ def join_buttons(fields: Questions, options: ReadOptions) -> Questions:
         name, _, value = field.partition(".")
         if value and lower.null_count() < len(lower) and lower.is_in(["true", "false"]).all():
             named[name][field] = lower == "true"
-    questions, lone = dict(fields), {}
+    questions = dict(fields)
+    lone: Buttons = {}
 
     def join(question: str, buttons: Buttons, part: int) -> None:
         for field in buttons:

@@ -30,9 +30,10 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
 
 def ground_truth(table: Table, options: ReadOptions) -> pl.DataFrame | None:
     """The `task` and `label` that the reviewer settled on, if this is a review's export."""
-    if not recognises(table, options) or not table.has("versions"):
+    rows, reviewed = _rows(table, options), pl.col("versions").is_not_null()
+    if not rows.select(reviewed.any()).item():
         return None
-    rows = _rows(table, options).drop_nulls("versions")
+    rows = rows.with_columns(answer=pl.when(reviewed).then("answer").otherwise(pl.lit("ignore")))
     return pl.concat(_answers(table, rows, options, Account()).batches)[["task", "label"]]
 
 
@@ -87,7 +88,7 @@ def _answers(table: Table, rows: pl.DataFrame, options: ReadOptions, account: Ac
     if label in (None, "label"):  # in a yes/no view, `label` is the question
         label = _label_field(table, answered)
     task = [table.need(column, "--task") for column in options.task]
-    question = label
+    question: str | None = label
     if task or label == "answer":
         task = task or [table.need("_task_hash", "the task")]
         keys = task_key(rows, task)
