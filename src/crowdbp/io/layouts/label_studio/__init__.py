@@ -1,19 +1,13 @@
 """Label Studio's exports, which are `nested` or `flat`."""
 
-from collections import defaultdict
-from typing import Any
-
 import polars as pl
 
-from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.answers import Answers, about, task_key
-from crowdbp.io.columns import text_of
 from crowdbp.io.layouts import questions as asked
 from crowdbp.io.layouts.label_studio import flat, nested
 from crowdbp.io.layouts.questions import Questions
 from crowdbp.io.options import ReadOptions
-from crowdbp.io.sources.json_text import Record, json_cells, json_columns, objects, parse_json
 from crowdbp.io.table import Table, matching
 
 _UPLOAD = r"^(?:.*/)?upload/(?:\d+/)?[0-9a-f]{8}-"  # differs each time that a file is uploaded
