@@ -1,6 +1,6 @@
 """How fast and how lean reading and writing are, beside what the libraries alone take.
 
-python benchmarks/reading.py [frames] [csv] [growth] [parquet] [write] [--answers N]
+python benchmarks/reading.py [frames] [numbering] [csv] [growth] [parquet] [write] [--answers N]
 """
 
 import argparse
@@ -13,10 +13,13 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 
+import crowdbp
+from crowdbp.io import encode
 from crowdbp.io.load import load_crowd
 from crowdbp.io.write import write_table
 
@@ -86,6 +89,55 @@ def frames(folder: Path, n: int = 1_000_000) -> None:
                 f"pandas {stored['task'].dtype}, {shape(text, shuffled)}: {ours * 1e3:.0f} ms,"
                 f" {ours / peer:.2f} times three factorize calls"
             )
+
+
+class ByCategories:
+    """The fastest numbering that was found with Polars alone: categories, put in order of use."""
+
+    def __init__(self) -> None:
+        self.kind = pl.Categorical(pl.Categories.random())
+        self.number, self.count, self.rows = np.zeros(0, np.int32), 0, 0
+        self.new: list[pl.Series] = []
+        self.first: list[Any] = []
+
+    def add(self, column: pl.Series) -> Any:
+        category = column.cast(pl.String).cast(self.kind).to_physical().to_numpy()
+        more = max(0, int(category.max()) + 1 - len(self.number))
+        self.number = np.pad(self.number, (0, more), constant_values=-1)
+        first = np.full(len(self.number), len(column), np.int32)
+        np.minimum.at(first, category, np.arange(len(column), dtype=np.int32))
+        new = np.sort(first[(first < len(column)) & (self.number < 0)])
+        self.number[category[new]] = self.count + np.arange(len(new))
+        self.new.append(column.gather(new))
+        self.first.append(new + self.rows)
+        self.count, self.rows = self.count + len(new), self.rows + len(column)
+        return self.number[category]
+
+    def values(self) -> pl.Series:
+        return pl.concat(self.new)
+
+    def first_rows(self) -> Any:
+        return np.concatenate(self.first)
+
+
+def numbering(folder: Path, n: int = 1_000_000) -> None:
+    """Whether the whole call needs the package's own numbering of ids."""
+
+    def own() -> object:
+        return crowdbp.aggregate(frame, model).labels
+
+    def library() -> object:
+        with patch.object(encode, "Numbering", ByCategories):
+            return own()
+
+    for text in (False, True):
+        frame = answers(n, text=False, shuffled=True)
+        wrong = np.random.default_rng(1).random(n) < 0.1 + 0.1 * (frame["worker"].to_numpy() % 3)
+        frame = frame.with_columns(label=(pl.col("task") + wrong) % 2)
+        frame = as_text(frame) if text else frame
+        for model in ("auto", "one-coin"):
+            ours, peer = fastest(own, library)
+            print(f"{model}, {shape(text, True)}: Polars' categories take {peer / ours:.2f} times")
 
 
 def csv(folder: Path, n: int = 10_000_000) -> None:
@@ -214,7 +266,7 @@ def write(folder: Path, n: int = 100_000_000) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (frames, csv, growth, parquet, write)}
+    parts = {part.__name__: part for part in (frames, numbering, csv, growth, parquet, write)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--answers", type=int, help="instead of each part's own size")

@@ -50,7 +50,6 @@ SAVED = {
     "mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 big": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
     "windows": CLEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -103,6 +102,7 @@ REFUSED = {
     "id,photo,rater,label\n1,p,a,x\n2,p,b,x\n3,q,a,x\n4,q,b,y\n": "'id', 'photo'",
     "prompt,model,judge,vote\n1,m,a,x\n1,n,a,y\n1,m,b,x\n1,n,b,x\n": "'prompt', 'model'",
     HEAD + "1,a\0,x\n": "NUL",
+    CLEAN.encode("utf-16-le"): "Save it again",
     HEAD + "1,a,x\n1,b,x\n2,a": "cut short",
     "task,rater,judge,label\n1,a,b,x\n": "--worker",
     "t1,w1,a\nt1,w2,a\nt2,w1,b\nt2,w2,a\n": "no header",
@@ -122,6 +122,16 @@ def test_refused_with_the_cause(save, content):
     message = refusal(save(content))
     assert REFUSED[content] in message
     assert "answers.csv" in message
+
+
+@pytest.mark.parametrize("kind", ["crlf", "jsonl"])
+def test_the_start_of_a_file_tells_its_encoding(save, monkeypatch, kind):
+    text = SAVED[kind].replace("\\u00eb", "ë")
+    for size in range(15, 40):  # some cut a letter in two
+        monkeypatch.setattr(files, "_TELLS_ENCODING", size)
+        assert read(save(text)) == ANSWERS
+    monkeypatch.setattr(files, "_TELLS_ENCODING", 15)
+    assert "in UTF-8" in refusal(save(text.encode("cp1252")))
 
 
 def test_missing_file(tmp_path):

@@ -10,20 +10,23 @@ from crowdbp.runtime.arrays import Ints
 
 _DAYS = 1e6  # a smaller number counts days as spreadsheets do, and a larger one seconds
 _DAYS_TO_1970 = 25_569
-_MONTHS = {m: i for i, m in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
-_ZONES = {"pst": -8, "pdt": -7, "mst": -7, "mdt": -6, "cst": -6, "cdt": -5, "est": -5, "edt": -4}
-_CLOCK = r"(?<h>\d\d?):(?<m>\d\d)(?::(?<s>\d\d(?:\.\d+)?))? ?(?<half>[ap]m)?"
-_OFFSET = r" ?(?<zone>[a-z]{1,4})? ?(?:(?<sign>[-+])(?<zh>\d\d):?(?<zm>\d\d)?)?"
-_REST = rf"(?:,?[t ]+{_CLOCK}{_OFFSET})?$"
-_FORMS = (
-    rf"^(?<y>\d{{4}})[-/.](?<mo>\d\d?)[-/.](?<d>\d\d?){_REST}",
-    rf"^[a-z]{{3}} (?<mo>[a-z]{{3}}) +(?<d>\d\d?) {_CLOCK}{_OFFSET} (?<y>\d{{4}})$",  # MTurk
-    rf"^(?<d>\d\d?)[- ](?<mo>[a-z]{{3}})[a-z]*[- ](?<y>\d{{4}}|\d\d){_REST}",
-    rf"^(?<mo>[a-z]{{3}})[a-z]* (?<d>\d\d?),? (?<y>\d{{4}}){_REST}",
-    rf"^(?<d>\d\d?)\.(?<mo>\d\d?)\.(?<y>\d{{4}}|\d\d){_REST}",
-)
-MONTH_FIRST = rf"^(?<mo>\d\d?)[-/](?<d>\d\d?)[-/](?<y>\d{{4}}|\d\d){_REST}"
-_DAY_FIRST = rf"^(?<d>\d\d?)[-/](?<mo>\d\d?)[-/](?<y>\d{{4}}|\d\d){_REST}"
+_ZONES = {"pst": 8, "pdt": 7, "mst": 7, "mdt": 6, "cst": 6, "cdt": 5, "est": 5, "edt": 4}
+_OFFSETS = {f" {zone}": f" -0{hours}00" for zone, hours in _ZONES.items()}
+_RESPELLED = ((r",| ?(utc|gmt)|z$", ""), (r"(\d)t(\d)", "$1 $2"), (r"(:.*[-+])(\d)$", "${1}0$2"))
+_CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
+
+
+def _formats(*days: str) -> list[str]:
+    return [day + clock + zone for day in days for clock in _CLOCKS for zone in ("", " %#z")]
+
+
+MONTH_FIRST = _formats("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
+_DAY_FIRST = _formats("%d/%m/%y", "%d/%m/%Y", "%d-%m-%Y")
+_PLAIN = [
+    *_formats("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%y", "%d.%m.%Y", "%Y.%m.%d"),
+    *_formats("%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%B %d %Y"),
+    "%a %b %d %H:%M:%S %#z %Y",  # MTurk
+]
 
 
 def time_order(
@@ -38,9 +41,7 @@ def time_order(
     ).str.to_lowercase()
     numbers = text.cast(pl.Float64, strict=False)
     known = numbers.zip_with(numbers.fill_null(0) > _DAYS, (numbers - _DAYS_TO_1970) * 86_400)
-    for form in _FORMS:
-        if known.null_count():
-            known = known.fill_null(seconds(text, form))
+    known = known.fill_null(seconds(text.set(known.is_not_null(), None), _PLAIN))
     readings = [known]
     if known.null_count():
         readings = [known.fill_null(seconds(text, form)) for form in (MONTH_FIRST, _DAY_FIRST)]
@@ -61,25 +62,17 @@ def time_order(
     return orders[0]
 
 
-def seconds(text: pl.Series, form: str) -> pl.Series:
-    """Seconds since 1970 of the lower-case times that have this form, and null for the others."""
-    fields = text.str.extract_groups(form).struct.unnest()
+def seconds(text: pl.Series, formats: list[str]) -> pl.Series:
+    """Seconds since 1970 of the lower-case times that have one of these formats, else null."""
+    for pattern, plain in _RESPELLED:
+        text = text.str.replace_all(pattern, plain)
+    text = text.str.replace_many(_OFFSETS).str.replace(r" [a-z]{3,4}$", "")
+    shapes = text.filter(text.str.replace_all(r"\d", "0").is_first_distinct())
 
-    def number(field: str) -> pl.Expr:
-        return pl.col(field).cast(pl.Float64, strict=False)
+    def parsed(times: pl.Series, form: str) -> pl.Series:
+        times = times.str.to_datetime(form, strict=False, time_unit="us")
+        # %Y reads 24 as the year 24, which is left to a format with %y.
+        return (times.dt.epoch("us") / 1e6).set(times.dt.year() < 1900, None)
 
-    def looked_up(field: str, table: dict[str, int]) -> pl.Expr:
-        return pl.col(field).replace_strict(table, default=None).cast(pl.Float64)
-
-    year = number("y") + pl.when(number("y") < 100).then(2000.0).otherwise(0.0)
-    month = number("mo").fill_null(looked_up("mo", _MONTHS))
-    day = pl.concat_str([n.cast(pl.Int32) for n in (year, month, number("d"))], separator="-")
-    midnight = day.str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32).cast(pl.Float64) * 86_400
-    hour = number("h").fill_null(0.0)
-    hour = (hour % 12 + looked_up("half", {"am": 0, "pm": 12})).fill_null(hour)
-    offset = (number("zh") + number("zm").fill_null(0.0) / 60) * looked_up(
-        "sign", {"+": 1, "-": -1}
-    )
-    hour -= offset.fill_null(looked_up("zone", _ZONES)).fill_null(0.0)
-    clock = hour * 3600 + number("m").fill_null(0.0) * 60 + number("s").fill_null(0.0)
-    return fields.select(midnight + clock).to_series()
+    found = [parsed(text, form) for form in formats if parsed(shapes, form).count()]
+    return pl.select(pl.coalesce(*found, text.clear(len(text)).cast(pl.Float64))).to_series()

@@ -14,7 +14,7 @@ from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
 from crowdbp.io.limits import MAX_CELL
 from crowdbp.io.options import ReadOptions
-from crowdbp.io.sources.files import Stream, size_of
+from crowdbp.io.sources.files import Stream, or_not_text, size_of
 from crowdbp.io.sources.header import Header, find_header, sample_of
 from crowdbp.io.table import BYTES_A_ROW, SAMPLE_ROWS, Table
 from crowdbp.runtime.arrays import Ints
@@ -50,7 +50,8 @@ def read_delimited(stream: Stream, name: str, options: ReadOptions, account: Acc
     separators, skipped = SEPARATORS, 0
     if hint := re.fullmatch(rb'"?sep=([!-~\t])"?[,;\s]*', lines[0] if lines else b""):  # Excel's
         separators, skipped = hint[1].decode(), 1
-    text = [line.decode(errors="replace") for line in lines[skipped:]]
+    with or_not_text(name):
+        text = [_without_nul(line).decode() for line in lines[skipped:]]
     used = set("".join(text[:SAMPLE_ROWS]))
     marks = [mark for mark in separators if mark in used] or [" "]
     start = max((_cut(text, mark, options) for mark in marks), key=_Start.merit)
@@ -62,9 +63,10 @@ def read_delimited(stream: Stream, name: str, options: ReadOptions, account: Acc
     body = _Body(stream, name, start.separator, columns, account, header.cells is not None)
 
     def batches(wanted: Sequence[str] | None) -> Iterator[pl.DataFrame]:
-        for rows in body.rows(offset + sum(map(len, lines[:skipped]))):
-            rows = header.without_padding(rows, name, account)
-            yield rows if wanted is None else rows[list(wanted)]
+        with or_not_text(name):
+            for rows in body.rows(offset + sum(map(len, lines[:skipped]))):
+                rows = header.without_padding(rows, name, account)
+                yield rows if wanted is None else rows[list(wanted)]
 
     first = start.rows[header.body :]
     return Table(
@@ -81,6 +83,12 @@ def _first_lines(stream: Stream, name: str) -> list[bytes]:
     if len(lines) == 1:
         raise _too_long(name, 1)
     return lines[: -1 if stream.read(1) else None][: 5 * SAMPLE_ROWS]
+
+
+def _without_nul(text: bytes) -> bytes:
+    if b"\0" in text:  # as a crashed program leaves behind, or a file that is not a table
+        raise UnicodeError
+    return text
 
 
 def _split_lines(text: bytes) -> list[bytes]:
@@ -133,7 +141,7 @@ class _Body:
             )
         while True:
             self.stream.seek(offset)
-            block = self.stream.read(BLOCK)
+            block = _without_nul(self.stream.read(BLOCK))
             if not block:
                 return
             size = _regular_length(block, self.separator, whole=len(block) < BLOCK)

@@ -6,11 +6,13 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
+
+from charset_normalizer import from_bytes
 
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
@@ -20,6 +22,9 @@ Stream = IO[bytes]
 STDIN = "-"
 _BLOCK = 1 << 20
 _IN_MEMORY = 64 << 20  # a longer copy goes to a temporary file that has no name
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken
+_TELLS_ENCODING = 32 << 20  # bytes; more than a spreadsheet program is likely to save
+_NOT_ASCII = bytes(range(128, 256))
 DAMAGED_ARCHIVE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, ValueError)
 
 
@@ -54,24 +59,30 @@ def open_bytes(path: Path, stack: ExitStack) -> Stream:
 
 def as_utf8(stream: Stream, name: str, account: Account, stack: ExitStack) -> Stream:
     """The text in UTF-8, with the stream placed after any byte-order mark."""
-    if (odd := _first_odd_block(stream)) is not None:
-        stream.seek(0)
-        encoding = _encoding(stream.read(4096), odd)
-        stream.seek(0)
-        try:
+    head = stream.read(_TELLS_ENCODING)
+    head = head.rstrip(_NOT_ASCII) if stream.read(1) else head  # so as not to cut a letter in two
+    # Ids and codes look messy to the library, so no encoding is ruled out or ranked for that.
+    found = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    encoding = min((match.encoding for match in found), key=_ENCODINGS.index, default="utf_8")
+    stream.seek(0)
+    if encoding == "cp1252":
+        account.note(f"{name} is not in UTF-8, so it was read as Windows-1252.")
+    if encoding != "utf_8":
+        with or_not_text(name):
             stream = _copy(map(str.encode, codecs.iterdecode(blocks(stream), encoding)), stack)
-            readable = _first_odd_block(stream) is None
-        except UnicodeError:
-            readable = False
-        if not readable:
-            raise InputError(
-                f"{name} has a NUL character, or is not text in UTF-8, UTF-16 or Windows-1252."
-                " Save it again as CSV in UTF-8."
-            )
-        if encoding == "cp1252":
-            account.note(f"{name} is not in UTF-8, so it was read as Windows-1252.")
     stream.seek(len(codecs.BOM_UTF8) if starts(stream, codecs.BOM_UTF8) else 0)
     return stream
+
+
+@contextmanager
+def or_not_text(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise InputError(
+            f"{name} has a NUL character, or is not text in UTF-8, UTF-16 or Windows-1252."
+            " Save it again as CSV in UTF-8."
+        ) from None
 
 
 def blocks(stream: Stream, size: int = _BLOCK) -> Iterator[bytes]:
@@ -89,33 +100,6 @@ def size_of(stream: Stream) -> int:
     size = stream.seek(0, 2)
     stream.seek(0)
     return size
-
-
-def _first_odd_block(stream: Stream) -> bytes | None:
-    """The first block that is not UTF-8 text."""
-    stream.seek(0)
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    block = b""
-    try:
-        for block in blocks(stream):
-            if b"\0" in block:
-                return block
-            if decoder.getstate()[0] or not block.isascii():
-                decoder.decode(block)
-    except UnicodeDecodeError:
-        return block
-    return block if decoder.getstate()[0] else None
-
-
-def _encoding(head: bytes, odd: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    wide = (
-        head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or head.count(0) > len(head) / 8
-    )
-    allowed = ["utf_16", "utf_16_le", "utf_16_be"] if wide else ["cp1252"]
-    best = from_bytes(odd, cp_isolation=allowed, threshold=10, enable_fallback=False).best()
-    return best.encoding if best else "utf_8"
 
 
 def _copy(parts: Iterator[bytes], stack: ExitStack) -> Stream:

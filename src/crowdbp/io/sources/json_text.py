@@ -15,7 +15,7 @@ from crowdbp.errors import InputError
 from crowdbp.io.account import Account
 from crowdbp.io.columns import texts
 from crowdbp.io.limits import MAX_CELL, MAX_COLUMNS, MAX_NESTING
-from crowdbp.io.sources.files import Stream, as_utf8, open_bytes
+from crowdbp.io.sources.files import Stream, as_utf8, open_bytes, or_not_text
 from crowdbp.io.table import SAMPLE_ROWS, Table
 from crowdbp.runtime.memory import require_memory
 
@@ -78,7 +78,7 @@ def read_json(stream: Stream, name: str) -> Table:
         return _read_lines(stream, name)
     require_memory(_PARSED * stream.seek(0, 2), f"Reading {name}", "Export it in parts, or as CSV.")
     stream.seek(offset)
-    value = parse_json(stream.read().decode(), name)
+    value = parse_json(_decoded(stream.read(), name), name)
     if isinstance(value, dict):
         lists = [inner for inner in value.values() if objects(inner)]
         wrapped = len(lists) == 1 and not {"annotations", "_input_hash"} & value.keys()
@@ -104,7 +104,12 @@ def records_table(records: list[Record], name: str) -> Table:
 def load_json(path: Path, account: Account) -> Any:
     with ExitStack() as stack:
         stream = as_utf8(open_bytes(path, stack), str(path), account, stack)
-        return parse_json(stream.read().decode(), str(path))
+        return parse_json(_decoded(stream.read(), str(path)), str(path))
+
+
+def _decoded(text: bytes, name: str) -> str:
+    with or_not_text(name):
+        return text.decode()
 
 
 def _read_lines(stream: Stream, name: str) -> Table:
@@ -144,7 +149,7 @@ def _flat_lines(block: bytes, wanted: Sequence[str]) -> pl.DataFrame | None:
 
 def _records(block: bytes, name: str, first_line: int) -> list[Record]:
     records = []
-    for number, line in enumerate(block.decode().split("\n"), first_line):
+    for number, line in enumerate(_decoded(block, name).split("\n"), first_line):
         if line := line.strip(" \t\r\ufeff"):
             records.append(parse_json(line, name, number))
             if not isinstance(records[-1], dict):
