@@ -13,11 +13,26 @@ import polars as pl
 import pytest
 
 from crowdbp.errors import InputError
-from crowdbp.io import write, writers
+from crowdbp.io import writers
+from crowdbp.io.formulas import unguarded
 from crowdbp.io.write import Outputs, write_table
+from crowdbp.runtime import unfinished
 
 RUNS = ["=1+1", " =A1", "+SUM(A1)", "-2+cmd|' /C calc'!A0", "@SUM(1)"]
+RUNS += ["+A1", "-A1+B1", "-2+3", "-2-3", "+$b$2", "-1 / 2", "+A1:B2", "-x&y", "+Sheet!A1", "--1"]
 HARMLESS = ["-1", "+1", "@ann", "-x7Q", "a=b", "-5|q", "007", "<r><t>&</r>", "http://example.org"]
+HARMLESS += [
+    "-1.5e-7",
+    "+1e+3",
+    "-1,000.5",
+    "-5%",
+    "-ve",
+    "-x7Q-k9_Z",
+    "+/-",
+    "--",
+    "-101|0",
+    "2+3",
+]
 TABLE = pl.DataFrame({"task": RUNS + HARMLESS, "p": 0.12345678, "tie": True})
 
 
@@ -28,7 +43,8 @@ def test_formulas_are_guarded_in_text_files(tmp_path, monkeypatch):
         header, *rows = csv.reader(file, delimiter="\t")
     assert header == ["task", "'=p", "tie"]
     assert rows == [[task, "0.123457", "true"] for task in ["'" + t for t in RUNS] + HARMLESS]
-    assert "6 cells" in notices[0]
+    assert f"{len(RUNS) + 1} cells" in notices[0]
+    assert unguarded(pl.Series([row[0] for row in rows])).to_list() == RUNS + HARMLESS
 
 
 def test_other_formats_keep_text_unchanged(tmp_path):
@@ -82,11 +98,11 @@ def test_all_or_nothing(tmp_path, capsys, fault):
 
 
 def test_unfinished_files_can_be_discarded_without_unwinding(tmp_path, monkeypatch):
-    monkeypatch.setattr(write, "_changing", threading.RLock())
+    monkeypatch.setattr(unfinished, "changing", threading.RLock())
     with pytest.raises(KeyboardInterrupt), Outputs([]) as outputs:
         outputs.table(tmp_path / "labels.csv", TABLE)
         assert len(list(tmp_path.iterdir())) == 1
-        write.discard_staged()
+        unfinished.remove_all()
         assert not list(tmp_path.iterdir())
         raise KeyboardInterrupt
 

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from crowdbp.errors import InputError
@@ -61,12 +60,6 @@ def replace_folder(staged: Path, path: Path) -> None:
         old.rename(path)
         raise
     shutil.rmtree(old, ignore_errors=True)
-
-
-def remove_folder(staged: Path) -> None:
-    """It is renamed first, so that a node that is still at work can add nothing."""
-    with suppress(OSError):
-        shutil.rmtree(staged.rename(staged.with_suffix(".old")))
 
 
 def _require_only_parts(folder: Path) -> None:

@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import sys
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,19 +16,17 @@ from crowdbp.errors import InputError
 from crowdbp.io import parts
 from crowdbp.io.account import counted
 from crowdbp.io.writers import table_format, write_rows
+from crowdbp.runtime import unfinished
+from crowdbp.runtime.forks import require_threads
 
 Target = str | os.PathLike[str]
-
-# Every run's unfinished files, for a process that has to end without unwinding.
-_unfinished: set[Path] = set()
-_changing = threading.RLock()
 
 
 class Outputs:
     """Enter it before the work, so that a bad path is refused before time is spent.
 
     Each file is written beside its place under a hidden name, and moved there when the block ends
-    without an error. Standard output comes last, since its reader may stop early.
+    without an error. Standard output is written just before that, since it can fail too.
     """
 
     def __init__(
@@ -39,6 +36,7 @@ class Outputs:
         tables: Iterable[Target | None] = (),
         folder: Target | None = None,
     ) -> None:
+        require_threads()
         self.notices: list[str] = []
         self._inputs = [Path(p).expanduser() for p in inputs if isinstance(p, str | os.PathLike)]
         self._staged: dict[Path, Path] = {}
@@ -63,17 +61,16 @@ class Outputs:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if kind is None:
-                with _changing:
-                    for path, staged in self._staged.items():
-                        with _or_refused(path):
-                            (parts.replace_folder if staged.is_dir() else os.replace)(staged, path)
-                for table in self._printed:
-                    self._print(table)
+                try:
+                    for table in self._printed:
+                        self._print(table)
+                except BrokenPipeError:  # no failure: a reader such as `head` has had enough
+                    self._move_into_place()
+                    raise
+                self._move_into_place()
         finally:
-            with _changing:
-                for staged in self._staged.values():
-                    _remove(staged)
-                    _unfinished.discard(staged)
+            for staged in self._staged.values():
+                unfinished.remove(staged)
 
     def table(self, target: Target | None, table: Any) -> None:
         """In the format of the extension, or without a path as CSV on standard output."""
@@ -99,16 +96,21 @@ class Outputs:
     def folder(self, target: Target) -> Path:
         """An empty folder for others to fill with parts. Asking again discards the last one."""
         real = Path(target).expanduser().resolve()
-        with _or_refused(Path(target)), _changing:
+        with _or_refused(Path(target)), unfinished.changing:
             if abandoned := self._staged.get(real):
-                _remove(abandoned)
-                _unfinished.discard(abandoned)
+                unfinished.remove(abandoned)
             staged = self._staged[real] = _hidden(real)
-            _unfinished.add(staged)
+            unfinished.paths.add(staged)
             staged.mkdir()
             if real.exists():
                 shutil.copymode(real, staged)
         return staged
+
+    def _move_into_place(self) -> None:
+        with unfinished.changing:
+            for path, staged in self._staged.items():
+                with _or_refused(path):
+                    (parts.replace_folder if staged.is_dir() else os.replace)(staged, path)
 
     def _check(self, path: Path) -> None:
         with _or_refused(path):
@@ -134,8 +136,8 @@ class Outputs:
                 return
             real = path.resolve()
             staged = self._staged.setdefault(real, _hidden(real))
-            with _changing:
-                _unfinished.add(staged)
+            with unfinished.changing:
+                unfinished.paths.add(staged)
                 file = staged.open("wb")
             with file:
                 if real.exists():
@@ -166,16 +168,6 @@ def write_table(table: Any, path: Target | None) -> list[str]:
     return outputs.notices
 
 
-def discard_staged() -> None:
-    """Remove every unfinished file, from any thread, just before the process ends.
-
-    The lock is never given back, so no output can be begun or moved into place afterwards.
-    """
-    _changing.acquire()
-    for staged in _unfinished:
-        _remove(staged)
-
-
 class _StandardOutput:
     """Takes UTF-8 whatever the locale. In a notebook, standard output takes only text."""
 
@@ -190,13 +182,6 @@ class _StandardOutput:
 
 def _hidden(real: Path) -> Path:
     return real.with_name(f".{real.name[:60]}.{secrets.token_hex(4)}.part")
-
-
-def _remove(staged: Path) -> None:
-    if staged.is_dir():
-        parts.remove_folder(staged)
-    else:
-        staged.unlink(missing_ok=True)
 
 
 def _file(target: Target | None) -> Path | None:

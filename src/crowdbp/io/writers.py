@@ -15,6 +15,7 @@ from crowdbp.io.columns import as_text, to_polars
 from crowdbp.io.formulas import guarded, would_run
 from crowdbp.runtime.arrays import slices
 from crowdbp.runtime.progress import step
+from crowdbp.runtime.unfinished import scratch_folder
 
 FORMATS = ("csv", "tsv", "parquet", "jsonl", "xlsx", "csv.gz", "tsv.gz", "jsonl.gz")
 DIGITS = 6
@@ -56,7 +57,8 @@ def write_rows(table: Any, file: Any, kind: str, name: str) -> int:
     if kind == "parquet":
         pl.concat(_slices(frame), rechunk=False).write_parquet(file)
     elif kind == "xlsx":
-        _write_sheet(frame, file, name)
+        with scratch_folder() as scratch:  # XlsxWriter keeps the sheet there until it is zipped
+            _write_sheet(frame, file, name, scratch)
     elif kind == "jsonl":
         for rows in _slices(frame):
             buffer = io.BytesIO()
@@ -118,7 +120,7 @@ def _write_delimited(frame: nw.DataFrame[Any], file: Any, separator: str) -> int
     return count
 
 
-def _write_sheet(frame: nw.DataFrame[Any], file: Any, name: str) -> None:
+def _write_sheet(frame: nw.DataFrame[Any], file: Any, name: str, scratch: Path) -> None:
     import xlsxwriter
 
     def too_large(what: str) -> InputError:
@@ -126,7 +128,9 @@ def _write_sheet(frame: nw.DataFrame[Any], file: Any, name: str) -> None:
 
     if len(frame) > _SHEET_ROWS or len(frame.columns) > _SHEET_COLUMNS:
         raise too_large(f"{len(frame):,} rows of {len(frame.columns):,} columns")
-    book = xlsxwriter.Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True})
+    book = xlsxwriter.Workbook(
+        file, {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": scratch}
+    )
     sheet = book.add_worksheet()
     sheet.freeze_panes(1, 0)
 
@@ -158,4 +162,7 @@ def _write_sheet(frame: nw.DataFrame[Any], file: Any, name: str) -> None:
             for place, cell in enumerate(cells):
                 if cell is not None:
                     writers[place](row, place, cell)
-    book.close()
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:  # such as a full disk
+        raise error.args[0] from None

@@ -1,15 +1,15 @@
 """The one way in which kernels are compiled."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
+from crowdbp.runtime.cache import keep_on_disk
 from crowdbp.runtime.progress import log
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,37 +25,33 @@ _OPTIONS: dict[str, Any] = {
 # Numba tests every signed index for being negative, which a kernel avoids by casting to this.
 index: Any = np.uintp
 
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing all of the compiler: a fifth of a small job.
-
-    This leans on two of Numba's private names, so `kernel` uses it only where they exist.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with suppress(PermissionError):  # on Windows, while another process writes the cache
-            return self._load_overload(sig, target_context)
-        return None
+_lock = threading.RLock()
 
 
 def kernel(function: F) -> F:
-    """Compile on first use, and keep the machine code on disk.
-
-    Numba renews that code only when the kernel's own file changes, so after editing a helper that
-    kernels in other files call, delete the `__pycache__` folders.
-    """
-    compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no cache folder is writable
-        compiled.enable_caching()
-        if hasattr(compiled, "_cache") and hasattr(FunctionCache, "_load_overload"):
-            compiled._cache = _QuickCache(function)
+    """Compile on first use, and keep the machine code on disk."""
+    with _compiling():
+        compiled = numba.njit(**_OPTIONS)(function)
+    keep_on_disk(compiled)
+    compiled.compile = _compiling()(compiled.compile)
     return cast(F, compiled)
 
 
 def helper(function: F) -> F:
     """Compile a small function that only kernels call, and that LLVM folds into them."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    with _compiling():
+        return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is for a host program's code: vector primitives have no Python form."""
+    with _lock:
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
