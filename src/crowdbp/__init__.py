@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from crowdbp.runtime import forks as _forks  # noqa: F401 (it notes the process, before any fork)
+
 if TYPE_CHECKING:
     from crowdbp.api import aggregate as aggregate
     from crowdbp.asking import NextAnswers as NextAnswers

@@ -21,7 +21,8 @@ PACKAGE = Path(crowdbp.__file__).parent
 # A kernel that reaches a constant two files away.
 PROBE = {
     "rate.py": "RATE = 2\n",
-    "times.py": "from crowdbp.probe import (\n    rate,\n)\nfrom crowdbp.runtime.jit import helper\n"
+    "times.py": "from crowdbp.probe import (\n    rate,\n)\n"
+    "from crowdbp.runtime.jit import helper\n"
     "@helper\ndef times(x):\n    return rate.RATE * x\n",
     "run.py": "from crowdbp.probe.times import times\nfrom crowdbp.runtime.jit import kernel\n"
     "@kernel\ndef run(x):\n    return times(x)\n",

@@ -18,6 +18,7 @@ from crowdbp import __version__
 from crowdbp.data.graph import MAX_CLASSES, NO_GOLD, Graph
 from crowdbp.errors import InputError
 from crowdbp.runtime.arrays import Ints
+from crowdbp.runtime.forks import require_threads
 from crowdbp.runtime.memory import require_memory
 
 KIND, VERSION = "crowdbp state", 1
@@ -75,6 +76,7 @@ def pack(state: State, ratings: pl.DataFrame) -> bytes:
 
 
 def read_state(path: Path) -> State:
+    require_threads()
     try:
         file = path.open("rb")
     except OSError as error:

@@ -15,6 +15,7 @@ from crowdbp.io.sources.delimited import read_delimited
 from crowdbp.io.sources.frames import read_array, read_columnar, read_frame
 from crowdbp.io.sources.json_text import read_json
 from crowdbp.io.table import Table
+from crowdbp.runtime.forks import require_threads
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON = re.compile(rb'\s*(\[\s*([\[{\]]|$)|\{\s*("|\}|$))')
@@ -24,6 +25,7 @@ def open_table(
     source: Any, what: str, options: ReadOptions, account: Account, stack: ExitStack
 ) -> Table:
     """The table can be read until `stack` closes. `what` names one that is not a file."""
+    require_threads()
     if isinstance(source, np.ndarray):
         return read_array(source, what)
     if not isinstance(source, Path):
