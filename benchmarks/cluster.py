@@ -24,8 +24,9 @@ from distributed import Client, LocalCluster
 from crowdbp.cluster.folder import _count_tasks
 from crowdbp.cluster.loading import Files, load
 from crowdbp.cluster.team import with_team
-from crowdbp.io.options import ReadOptions
-from crowdbp.method import Method
+from crowdbp.io.inputs import Source
+from crowdbp.models.fitting import fit_question
+from crowdbp.options import FitOptions
 from crowdbp.runtime.progress import listening
 from crowdbp.theory.simulate import simulate
 
@@ -58,16 +59,16 @@ def resident(field):
 
 
 def count_traffic(team, answers):
-    files = Files.find(answers, ReadOptions(), None)
+    files = Files.find(Source.of(answers), FitOptions())
     for model in ("one-coin", "confusion"):
-        method, marks = Method.of(model, None, None, 0), []
-        _, shares, shards = load(team, files, method)
+        options, marks = FitOptions(model), []
+        question, shares, shards = load(team, files, options)
 
         def mark(_, marks=marks):
             marks.append((team.sent, team.received, time.perf_counter()))
 
         with listening(mark):
-            fit = method.fit(shards)
+            fit = fit_question(shards, question, options)
         sent, received, seconds = np.median(np.diff(marks, axis=0), axis=0)
         tasks = np.array(team.all(_count_tasks, shares))
         each = len(team) * shards.n_workers

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 from crowdbp.runtime import forks as _forks  # noqa: F401 (it notes the process, before any fork)
 
 if TYPE_CHECKING:
-    from crowdbp.api import aggregate as aggregate
-    from crowdbp.asking import NextAnswers as NextAnswers
-    from crowdbp.asking import next_answers as next_answers
+    from crowdbp.api.aggregate import aggregate as aggregate
+    from crowdbp.api.aggregate import aggregate_to_folder as aggregate_to_folder
+    from crowdbp.api.estimator import BeliefPropagation as BeliefPropagation
+    from crowdbp.api.evaluate import Evaluation as Evaluation
+    from crowdbp.api.evaluate import evaluate as evaluate
+    from crowdbp.api.next import NextAnswers as NextAnswers
+    from crowdbp.api.next import next_answers as next_answers
     from crowdbp.data.prior import Prior as Prior
     from crowdbp.errors import InputError as InputError
-    from crowdbp.estimator import BeliefPropagation as BeliefPropagation
-    from crowdbp.evaluation import Evaluation as Evaluation
-    from crowdbp.evaluation import evaluate as evaluate
-    from crowdbp.in_parts import aggregate_to_folder as aggregate_to_folder
     from crowdbp.result import Result as Result
     from crowdbp.theory.calls import oracle_errors as oracle_errors
     from crowdbp.theory.calls import simulate as simulate
@@ -27,14 +27,14 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command's help need not wait for NumPy and Numba.
 _HOMES = {
-    "aggregate": "api",
-    "aggregate_to_folder": "in_parts",
-    "BeliefPropagation": "estimator",
-    "evaluate": "evaluation",
-    "Evaluation": "evaluation",
+    "aggregate": "api.aggregate",
+    "aggregate_to_folder": "api.aggregate",
+    "BeliefPropagation": "api.estimator",
+    "evaluate": "api.evaluate",
+    "Evaluation": "api.evaluate",
     "Result": "result",
-    "next_answers": "asking",
-    "NextAnswers": "asking",
+    "next_answers": "api.next",
+    "NextAnswers": "api.next",
     "InputError": "errors",
     "Prior": "data.prior",
     "Plan": "theory.planning",

@@ -1,53 +1,90 @@
 """The result of `aggregate`, and the ways to write and show it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import narwhals as nw
 import polars as pl
 
 from crowdbp.io.columns import to_polars
 from crowdbp.io.saved.state import pack
-from crowdbp.io.write import Outputs, Target
-from crowdbp.outcome import Outcome
+from crowdbp.io.tabulate import Frame
+from crowdbp.io.write import Outputs
+from crowdbp.options import OutputOptions, Target, takes
+from crowdbp.outputs import tables
+from crowdbp.outputs.fitted import Fitted
+from crowdbp.outputs.summary import sentences, summary_of
 from crowdbp.runtime.progress import log, step
-from crowdbp.summary import sentences
-
-TABLES = ("labels", "workers", "confusion", "kappas", "doubtful_answers", "doubtful_gold")
 
 
-class Result(Outcome):
-    """Labels, workers and a summary: start with `.labels`, `.workers` and `.summary`."""
+class Result:
+    """Labels, workers and a summary: start with `.labels`, `.workers` and `.summary`.
 
-    def write(
-        self,
-        labels: Target | None = None,
-        *,
-        workers: Target | None = None,
-        summary: Target | None = None,
-        report: Target | None = None,
-        confusion: Target | None = None,
-        kappas: Target | None = None,
-        doubtful_answers: Target | None = None,
-        doubtful_gold: Target | None = None,
-        save: Target | None = None,
-    ) -> None:
+    Each table is made when first asked for, of the kind that went in, or in Polars for files.
+    """
+
+    def __init__(self, fitted: Fitted, inputs: dict[Path, str]) -> None:
+        self.fitted = fitted
+        self._inputs = inputs  # the files that were read, each with the name of its option
+
+    @cached_property
+    def labels(self) -> Any:
+        """A row a task: task, label, confidence, answers, tie, and p_<class> for each class."""
+        return self._table(tables.labels)
+
+    @cached_property
+    def workers(self) -> Any:
+        """A row a worker: answers, accuracy with its 90% interval, verdict, favours, echoes."""
+        return self._table(tables.workers)
+
+    @cached_property
+    def confusion(self) -> Any:
+        """On the tasks labelled `label`, `worker` gave `answer` `count` times."""
+        return self._table(tables.confusion)
+
+    @cached_property
+    def class_confusion(self) -> Any:
+        """On the tasks labelled `label`, the whole crowd gave `answer` `count` times."""
+        return self._table(tables.class_confusion)
+
+    @cached_property
+    def kappas(self) -> Any:
+        """Cohen's kappa of pairs of workers: first, second, shared (tasks), agreement, kappa."""
+        return self._table(tables.kappas)
+
+    @cached_property
+    def doubtful_answers(self) -> Any:
+        """The answers most likely to be wrong: task, worker, answer, likely, chance_wrong."""
+        return self._table(tables.doubtful_answers)
+
+    @cached_property
+    def doubtful_gold(self) -> Any:
+        """The gold labels that are probably wrong: task, gold, likely, chance_wrong."""
+        return self._table(tables.doubtful_gold)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """Counts, what the model found, the expected accuracy and agreement, as JSON values."""
+        return summary_of(self.fitted)
+
+    @property
+    def notices(self) -> list[str]:
+        """What was merged, skipped or assumed on the way."""
+        return list(self.fitted.notices)
+
+    @property
+    def effective_workers(self) -> float | None:
+        """How many independent workers the answers on a task are worth, on average."""
+        return self.fitted.ratings.effective_workers
+
+    @takes(OutputOptions)
+    def write(self, wanted: OutputOptions) -> None:
         """Write what is named, all or nothing, as the command's options of the same names do."""
-        paths = {
-            "labels": labels,
-            "workers": workers,
-            "summary": summary,
-            "report": report,
-            "confusion": confusion,
-            "kappas": kappas,
-            "doubtful_answers": doubtful_answers,
-            "doubtful_gold": doubtful_gold,
-            "save": save,
-        }
-        with delivering(paths, self.crowd.inputs, self.fitted.state_file) as deliver:
-            deliver(self)
+        with delivering(wanted, self._inputs) as outputs:
+            deliver(self, wanted, outputs)
 
     def report(self, path: Target | None = None) -> str | None:
         """Write the report, one HTML page that needs no network. Without a path, return it."""
@@ -56,7 +93,7 @@ class Result(Outcome):
             return None
         from crowdbp.report.page import report_page
 
-        return report_page(self)
+        return report_page(self.fitted, self.summary, list(self._inputs))
 
     def save(self, path: Target) -> None:
         """Keep every answer so far, for the `warm_start` of a later batch."""
@@ -68,40 +105,41 @@ class Result(Outcome):
     def _repr_html_(self) -> str:
         from crowdbp.report.page import notebook_card
 
-        return notebook_card(self)
+        return notebook_card(self.labels, self.summary, list(self._inputs))
+
+    def _table(self, make: Callable[[Fitted], Frame]) -> Any:
+        return make(self.fitted).to_native()
 
 
 @contextmanager
 def delivering(
-    paths: Mapping[str, Target | None], inputs: Iterable[object], state_file: Target | None
-) -> Iterator[Callable[[Result], None]]:
-    """Check the outputs' paths now, and yield the function that fills them from a result.
-
-    The files appear when the block ends. Only a new state may replace the one that was read.
-    """
-    wanted = {name: path for name, path in paths.items() if path is not None}
-    if state_file is not None and _real(state_file) != _real(wanted.get("save", "")):
-        inputs = [*inputs, state_file]
-    tables = [path for name, path in wanted.items() if name in TABLES]
-
-    def deliver(result: Result) -> None:
-        for name, path in wanted.items():
-            step(f"Writing the {name.replace('_', ' ')}".replace("save", "state"))
-            if name in TABLES:
-                outputs.table(path, getattr(result, name))
-            elif name == "summary":
-                outputs.json(path, result.summary)
-            elif name == "report":
-                outputs.text(path, result.report() or "")
-            else:
-                ratings = nw.from_native(result.workers, eager_only=True).iter_columns()
-                readable = pl.DataFrame({column.name: to_polars(column) for column in ratings})
-                outputs.bytes(path, pack(result.fitted.state(), readable))
-
-    with Outputs(wanted.values(), inputs, tables) as outputs:
-        yield deliver
+    wanted: OutputOptions, inputs: dict[Path, str], folder: Target | None = None
+) -> Iterator[Outputs]:
+    """Check the outputs' paths now, before any work. The files appear when the block ends."""
+    # Only a new state may replace the one that was read.
+    state = _real(wanted.save or "")
+    read = [path for path, name in inputs.items() if name != "warm_start" or _real(path) != state]
+    named = wanted.outputs().values()
+    paths, frames = [path for path, _ in named], [path for path, output in named if output.table]
+    with Outputs(paths, read, frames, folder) as outputs:
+        yield outputs
     for notice in outputs.notices:
         log.warning("%s", notice)
+
+
+def deliver(result: Result, wanted: OutputOptions, outputs: Outputs) -> None:
+    for name, (path, output) in wanted.outputs().items():
+        step(f"Writing the {name.replace('_', ' ')}".replace("save", "state"))
+        if output.table:
+            outputs.table(path, getattr(result, name))
+        elif name == "report":
+            outputs.text(path, result.report() or "")
+        elif name == "save":
+            ratings = tables.workers(result.fitted).iter_columns()
+            readable = pl.DataFrame({column.name: to_polars(column) for column in ratings})
+            outputs.bytes(path, pack(result.fitted.state(), readable))
+        else:
+            outputs.json(path, getattr(result, name))
 
 
 def _real(path: Target) -> str:

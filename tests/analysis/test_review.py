@@ -36,7 +36,7 @@ def test_expected_accuracy_is_near_the_real_one(model, classes):
 )
 def test_a_vote_is_not_flattered_on_real_crowds(name, model, shared):
     result = crowdbp.aggregate(shared / "data" / name / "answers.csv", model)
-    before = result.beliefs.p.copy()
+    before = result.fitted.beliefs.p.copy()
     expected = result.summary["expected_accuracy"]
     real = crowdbp.evaluate(result, shared / "data" / name / "truth.csv").accuracy
     assert expected == pytest.approx(real, abs=0.05)

@@ -41,8 +41,10 @@ def assert_as_on_one_machine(answers, scheduler, **settings):
     ours = crowdbp.aggregate(answers, scheduler=scheduler, **settings)
     assert_same_table(ours.labels, theirs.labels)
     assert_same_summary(ours.summary, theirs.summary)
-    assert ours.crowd.description == theirs.crowd.description
-    assert ours.crowd.workers.to_list() == theirs.crowd.workers.to_list()
+    assert ours.fitted.question.description == theirs.fitted.question.description
+    assert ours.fitted.question.workers.to_list() == theirs.fitted.question.workers.to_list()
     for name in ("start", "worker", "label", "gold"):
-        assert np.array_equal(getattr(ours.crowd.graph, name), getattr(theirs.crowd.graph, name))
+        assert np.array_equal(
+            getattr(ours.fitted.question.graph, name), getattr(theirs.fitted.question.graph, name)
+        )
     return ours

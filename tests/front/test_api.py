@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdbp
-from crowdbp.cli.options import MODELS
-from crowdbp.result import TABLES
+from crowdbp.options import MODELS, OutputOptions
+
+TABLES = [name for name, output, _ in OutputOptions.described() if output.table]
 
 KINDS = {"pandas": lambda frame: frame, "polars": pl.from_pandas, "arrow": pa.Table.from_pandas}
 

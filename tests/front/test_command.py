@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import signal
@@ -9,10 +10,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from crowdbp.cli import COMMANDS, options, terminal
-from crowdbp.cli.aggregate import EXTRAS
+import crowdbp
+from crowdbp.cli import COMMANDS, terminal
+from crowdbp.cli.aggregate import command
 from crowdbp.errors import InputError
 from crowdbp.models import registry
+from crowdbp.options import OutputOptions
 from crowdbp.runtime import memory
 from crowdbp.runtime.progress import step
 
@@ -31,8 +34,16 @@ def test_help_imports_nothing_heavy():
     assert done.stdout.count("Usage:") == len(COMMANDS) + 1
 
 
-def test_the_command_offers_every_model():
-    assert options.MODELS == registry.MODELS
+def test_an_option_given_twice_is_refused(run, examples):
+    done = run("aggregate", examples / "answers.csv", "--model", "em", "--model=kos", status=2)
+    assert "--model is given 2 times" in done.stderr
+
+
+def test_every_option_of_the_command_is_a_keyword_of_the_call_and_in_its_help():
+    keywords = inspect.signature(crowdbp.aggregate).parameters
+    assert list(keywords)[:5] == ["answers", "model", "gold", "prior", "classes"]
+    assert {param.name for param in command.params} - {"files"} == set(keywords) - {"answers"}
+    assert all(name in crowdbp.aggregate.__doc__ for name in keywords)
 
 
 def test_the_table_goes_to_standard_output_and_all_else_to_standard_error(run):
@@ -45,8 +56,9 @@ def test_the_table_goes_to_standard_output_and_all_else_to_standard_error(run):
 
 
 def test_every_output_is_written(run, examples):
+    names = [name for name, _, _ in OutputOptions.described() if name != "labels"]
     ends = {"summary": "json", "report": "html", "save": "state"}
-    paths = {name: f"{name}.{ends.get(name, 'csv')}" for name in EXTRAS}
+    paths = {name: f"{name}.{ends.get(name, 'csv')}" for name in names}
     named = [word for name, path in paths.items() for word in ("--" + name.replace("_", "-"), path)]
     inputs = examples / "answers.csv", "--gold", examples / "gold.csv"
     done = run("aggregate", *inputs, "-o", "labels.parquet", "--doubts", 7, *named)

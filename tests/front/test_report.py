@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 
 import crowdbp
+from crowdbp.outputs.summary import percent
 from crowdbp.report.labels import LabelFacts
-from crowdbp.summary import percent
 
 MARKUP = "</td><script>document.title='run'</script><img src=x>{{7*7}}"
 # Shows each page at two widths, with every folded row open, and writes down what it finds.
@@ -99,9 +99,9 @@ def test_the_notebook_display_escapes_markup(marked_up):
 def test_figures_match_the_tables(crowd):
     answers, truth = crowd(500, classes=3, prior="0.35:0.4,0.9:0.6")
     result = crowdbp.aggregate(answers, gold=truth[:20])
-    facts, labels = LabelFacts(result), result.labels[20:]
+    facts, labels = LabelFacts(result.fitted), result.labels[20:]
     assert sum(band.tasks for band in facts.bands) == 480
-    assert facts.accuracy == pytest.approx(result.summary["expected_accuracy"])
+    assert facts.kept(1).accuracy == pytest.approx(result.summary["expected_accuracy"])
     assert facts.kept(0.5).accuracy == pytest.approx(labels["confidence"].nlargest(240).mean())
     assert facts.to_review[0].confidence == labels["confidence"].min()
     votes = pd.crosstab(answers["task"], answers["label"]).to_numpy()[20:]

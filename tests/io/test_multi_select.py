@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from crowdbp.data.beliefs import Beliefs
-from crowdbp.io.multi_select import fold
+from crowdbp.outputs.tables import sets_of
 from tests.io.checks import load, read, refusal, ticks_of
 
 
@@ -55,7 +55,8 @@ def test_too_many_options():
 def test_fold():
     crowd = load(answers("a|b", "a", "b").assign(task=[5, 5, 2]), multi_select=True)
     yes = np.array([0.9, 0.75, 0.25, 0.5])
-    labels = fold(crowd, Beliefs.from_dense(np.stack([1 - yes, yes], axis=1))).to_native()
+    beliefs = Beliefs.from_dense(np.stack([1 - yes, yes], axis=1))
+    labels = sets_of(crowd.tasks[::2], crowd.options, np.array([2, 1]), beliefs).to_native()
     assert labels.round(6).to_dict("list") == {
         "task": [5, 2],
         "label": ["a|b", ""],

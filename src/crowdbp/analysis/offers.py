@@ -17,9 +17,9 @@ from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.engine.posterior import Posterior
 from crowdbp.models.census import Census
 from crowdbp.models.registry import fit
+from crowdbp.options import BudgetOptions
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 
-LEAST_GAIN = 0.001  # below this, a thousand answers would not mend one label
 TRIALS = 20  # one answer in this many goes to a little-known worker
 TRIAL_ANSWERS = 2  # for each of them, in one round
 NONE = np.empty(0, np.int64)
@@ -33,7 +33,7 @@ class Market:
     budget: int
     available: tuple[Ints, Ints] | None = None  # tasks and workers; None for any pair
     max_per_worker: int | None = None
-    least_gain: float = LEAST_GAIN
+    least_gain: float = BudgetOptions.min_gain
     passed: tuple[Ints, Ints] = (NONE, NONE)  # pairs that were asked and gave no answer
     questions: int = 1  # with tick lists, this many of the graph's tasks make one task on offer
 

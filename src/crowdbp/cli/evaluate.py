@@ -10,16 +10,11 @@ from crowdbp.cli.terminal import say
 OVERALL = ("tasks", "accuracy", "macro_f1", "log_loss", "calibration_error")
 
 
-@click.command("evaluate")
+@click.command("evaluate", options.Command)
 @click.argument("labels", type=options.PATH)
 @click.argument("truth", type=options.PATH)
 @options.output("the scores")
-@click.option(
-    "--summary",
-    type=options.PATH,
-    metavar="FILE",
-    help="Write the scores, with the bins of the calibration, here as JSON.",
-)
+@options.written("--summary", help="The scores, with the bins of the calibration, as JSON.")
 @click.option(
     "--gold",
     type=options.PATH,
@@ -42,7 +37,7 @@ def command(
     """
     import polars as pl
 
-    from crowdbp.evaluation import evaluate
+    from crowdbp.api.evaluate import evaluate
     from crowdbp.io.account import counted
     from crowdbp.io.write import Outputs
 

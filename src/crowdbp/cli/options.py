@@ -1,28 +1,87 @@
-"""Options that several commands share. Each arrives as the keyword of the Python call."""
+"""Makes click's options from those of `crowdbp.options`. Each arrives as the call's keyword."""
 
 import csv
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import MISSING
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from crowdbp.io.options import FORMATS, REPEATS
+from crowdbp.options import Group, Input, Option, Output, OutputOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-MODELS = ("auto", "one-coin", "confusion", "majority", "kos", "em", "amf", "ebp")
 # Readers and writers check paths themselves, so that Python's callers get the same messages.
 PATH = click.Path(path_type=Path, readable=False)
+_GENERAL = "Options"
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+class Grouped(click.Option):
+    """An option that the help lists under a heading."""
+
+    def __init__(self, *args: Any, heading: str, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.heading = heading
+
+
+class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click would keep only the last value of an option that is given twice."""
+        for param, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            switch = isinstance(param, click.Option) and param.is_flag and not param.secondary_opts
+            if times > 1 and not (param.multiple or switch):
+                name = max(param.opts, key=len)
+                raise click.UsageError(f"{name} is given {times} times. Give it once.", ctx)
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for param in self.get_params(ctx):
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                sections.setdefault(getattr(param, "heading", _GENERAL), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def of(group: type[Group], *only: str) -> Callable[[F], F]:
+    """Give a command the options of a group, or only those named."""
+
     def decorate(function: F) -> F:
-        for option in reversed(options):
-            function = option(function)
+        for name, option, default in reversed(list(group.described())):
+            if not only or name in only:
+                home = next(g for g in group.__mro__ if name in vars(g).get("__annotations__", ()))
+                function = _for_click(name, option, default, home.__doc__)(function)
         return function
 
     return decorate
+
+
+def _for_click(name: str, option: Option, default: Any, heading: str | None) -> Callable[[F], F]:
+    flag = "--" + name.replace("_", "-")
+    settings: dict[str, Any] = {"help": option.help, "metavar": option.metavar}
+    if default is MISSING:
+        settings["required"] = True
+    else:
+        settings |= {"default": default, "show_default": default not in (None, (), False)}
+    if option.metavar is None:
+        settings["is_flag"] = True
+        flag += f"/--no-{flag[2:]}" if default is None else ""
+    elif option.choices:
+        settings["type"] = click.Choice(option.choices, case_sensitive=False)
+        settings["help"] += f" One of: {', '.join(option.choices)}."
+    elif option.least is not None:
+        settings["type"] = click.IntRange(option.least) if type(option.least) is int else float
+    elif isinstance(option, Input | Output):  # as text, since a final slash asks for a folder
+        settings["type"] = click.Path(readable=False)
+    elif option.commas:
+        settings["callback"] = _names
+    flags = option.flags or [flag]
+    return click.option(
+        *flags, name, cls=Grouped, heading=heading, multiple=option.repeated, **settings
+    )
 
 
 def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...] | None:
@@ -39,95 +98,12 @@ def files(*, required: bool = True) -> Callable[[F], F]:
     )
 
 
+def written(*flags: str, help: str) -> Callable[[F], F]:
+    """A file that a command other than aggregate writes."""
+    heading = OutputOptions.__doc__
+    return click.option(*flags, cls=Grouped, heading=heading, type=PATH, metavar="FILE", help=help)
+
+
 def output(what: str) -> Callable[[F], F]:
-    return click.option(
-        "-o",
-        "--output",
-        type=PATH,
-        metavar="FILE",
-        help=f"Write {what} here (csv, tsv, parquet, jsonl or xlsx), not to standard output.",
-    )
-
-
-gold = click.option(
-    "--gold", type=PATH, metavar="FILE", help="Labels known beforehand, as task,label rows."
-)
-prior = click.option(
-    "--prior",
-    metavar="PRIOR",
-    help="The spread of worker accuracy: 0.5:0.5,0.9:0.5 (accuracy:share) or beta:2,1.",
-)
-threads = click.option(
-    "--threads", type=click.IntRange(min=1), metavar="N", help="Threads to use.  [default: all]"
-)
-seed = click.option(
-    "--seed",
-    type=click.IntRange(min=0),
-    default=0,
-    metavar="N",
-    show_default=True,
-    help="Seed for whatever is random.",
-)
-model = together(
-    click.option(
-        "--model",
-        type=click.Choice(MODELS, case_sensitive=False),
-        default="auto",
-        show_default=True,
-        help="How to weigh the answers.",
-    ),
-    prior,
-    threads,
-    seed,
-)
-warm_start = together(
-    click.option(
-        "--warm-start",
-        type=PATH,
-        metavar="FILE",
-        help="Build on what earlier batches, kept with aggregate --save, show about the workers.",
-    ),
-    click.option(
-        "--reused-ids",
-        type=click.Choice(["auto", "same", "different"], case_sensitive=False),
-        default="auto",
-        show_default=True,
-        help="Whether ids that the warm start also has name the same tasks.",
-    ),
-)
-reading = together(
-    click.option(
-        "--classes",
-        metavar="A,B,C",
-        callback=_names,
-        help="The possible answers. Any other is skipped and reported.",
-    ),
-    click.option(
-        "--task",
-        metavar="COL",
-        multiple=True,
-        help="The column of task ids. Repeat it for a key of several columns.",
-    ),
-    click.option(
-        "--worker",
-        metavar="COL",
-        help="The column of worker ids, or a wide sheet's columns (rater_*).",
-    ),
-    click.option("--label", metavar="COL", help="The column of answers, or a platform's question."),
-    click.option(
-        "--format",
-        type=click.Choice(FORMATS, case_sensitive=False),
-        metavar="NAME",
-        help=f"The file's layout, if it is not recognised: {', '.join(FORMATS)}.",
-    ),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--worker-from-file", is_flag=True, help="Each file holds one worker's answers."),
-    click.option("--multi-select", is_flag=True, help="An answer may tick several options."),
-    click.option(
-        "--repeats",
-        type=click.Choice(REPEATS, case_sensitive=False),
-        default="last",
-        show_default=True,
-        help="Which answers stand when a worker answers a task more than once.",
-    ),
-)
+    where = "(csv, tsv, parquet, jsonl or xlsx), in place of standard output"
+    return written("-o", "--output", help=f"{what.capitalize()} {where}.")

@@ -8,6 +8,7 @@ import click
 from crowdbp.cli import options
 from crowdbp.cli.lists import count_or_names, numbers
 from crowdbp.cli.terminal import say
+from crowdbp.options import ModelOptions, ReadOptions, RunOptions
 
 CHARTS = ("png", "svg", "pdf")
 
@@ -19,10 +20,9 @@ def _accuracy(ctx: click.Context, param: click.Parameter, text: str) -> float:
         raise click.BadParameter("write an accuracy, as in 0.95 or 95%.") from None
 
 
-@click.command("plan")
+@click.command("plan", options.Command)
 @options.files(required=False)
-@options.prior
-@options.gold
+@options.of(ModelOptions, "prior", "gold")
 @click.option(
     "--per-task",
     metavar="1,3,5",
@@ -46,10 +46,10 @@ def _accuracy(ctx: click.Context, param: click.Parameter, text: str) -> float:
 @click.option("--price", type=float, metavar="P", help="What an answer costs.")
 @click.option("--tasks", default=1, metavar="N", help="The size of the job to cost.  [default: 1]")
 @options.output("the plan")
-@click.option("--chart", type=options.PATH, metavar="FILE", help="Draw it (png, svg or pdf).")
-@click.option("--summary", type=options.PATH, metavar="FILE", help="Write its conclusion as JSON.")
-@options.seed
-@options.reading
+@options.written("--chart", help="A chart of it (png, svg or pdf).")
+@options.written("--summary", help="Its conclusion, as JSON.")
+@options.of(ReadOptions)
+@options.of(RunOptions, "seed")
 def command(
     files: tuple[str, ...],
     output: Path | None,

@@ -7,11 +7,12 @@ import click
 
 from crowdbp.cli import options
 from crowdbp.cli.terminal import say
+from crowdbp.options import RunOptions
 
 MOST_PROCESSES = 8  # each takes a second and 250 MB to start
 
 
-@click.command("reproduce")
+@click.command("reproduce", options.Command)
 @click.option(
     "-o", "--output", type=options.PATH, metavar="FOLDER", required=True, help="Write them here."
 )
@@ -27,7 +28,7 @@ MOST_PROCESSES = 8  # each takes a second and 250 MB to start
 @click.option(
     "--processes", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: up to 8]"
 )
-@options.seed
+@options.of(RunOptions, "seed")
 def command(output: Path, processes: int | None, **settings: Any) -> None:
     """Redo the paper's Figure 1, and chart its Lemma 3."""
     from crowdbp.engine.shards import usable_cores

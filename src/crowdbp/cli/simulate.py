@@ -8,9 +8,10 @@ import click
 from crowdbp.cli import options
 from crowdbp.cli.lists import count_or_names, numbers
 from crowdbp.cli.terminal import say
+from crowdbp.options import RunOptions
 
 
-@click.command("simulate", context_settings={"show_default": True})
+@click.command("simulate", options.Command, context_settings={"show_default": True})
 @click.option("--tasks", default=1000, metavar="N", help="The number of tasks.")
 @click.option("--per-task", default=5, metavar="L", help="Answers that each task gets.")
 @click.option("--per-worker", default=20, metavar="R", help="Answers that each worker gives.")
@@ -35,12 +36,10 @@ from crowdbp.cli.terminal import say
     metavar="SD",
     help="Uneven workloads: the standard deviation of their logarithm.",
 )
-@options.seed
+@options.of(RunOptions, "seed")
 @options.output("the answers")
-@click.option("--truth", type=options.PATH, metavar="FILE", help="Write the true labels here.")
-@click.option(
-    "--workers", type=options.PATH, metavar="FILE", help="Write workers' true accuracies here."
-)
+@options.written("--truth", help="The true labels.")
+@options.written("--workers", help="The workers' true accuracies.")
 def command(
     output: Path | None, truth: Path | None, workers: Path | None, classes: str, **settings: Any
 ) -> None:

@@ -1,6 +1,8 @@
 """Results that stay on the nodes, which write the labels in parts, one for each shard."""
 
 import os
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,70 +10,58 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.cluster.loading import Share
+from crowdbp.cluster.loading import Files, Share, load
 from crowdbp.cluster.node import Held, Node
 from crowdbp.cluster.team import Apiece, Team
-from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards, Pieces, Shard
 from crowdbp.errors import InputError
-from crowdbp.findings import Findings
 from crowdbp.io.columns import Series
-from crowdbp.io.crowd import Crowd
 from crowdbp.io.parts import part_format, part_name
 from crowdbp.io.writers import write_rows
+from crowdbp.models.fitting import fit_question
+from crowdbp.options import FolderOptions
+from crowdbp.outputs.fitted import Fitted
+from crowdbp.outputs.tables import labels_of
 from crowdbp.runtime.arrays import Ints, starts
 from crowdbp.runtime.progress import step
-from crowdbp.tabulate import labels_table
 
 _SHARE_IT = "Put the output on a file system that every node has at the same path."
 
 
-class ClusterFindings(Findings):
-    """Tasks are numbered node after node, and the driver asks only for the ids that it shows."""
-
-    def __init__(
-        self, crowd: Crowd, posterior: Posterior, team: Team, shares: Held[Share], doubts: int
-    ) -> None:
-        self._crowd, self.every_batch, self._doubts = crowd, posterior, doubts
-        self._team, self._shares = team, shares
-
-    @property
-    def crowd(self) -> Crowd:
-        return self._crowd
-
-    @property
-    def posterior(self) -> Posterior:
-        return self.every_batch
-
-    def _task(self, codes: Ints) -> dict[str, Series]:
-        first = starts(np.array(self._team.all(_count_tasks, self._shares)))
-        order = np.argsort(codes, kind="stable")
-        runs = np.split(codes[order], np.searchsorted(codes[order], first[1:-1]))
-        own = Apiece([run - start for run, start in zip(runs, first[:-1], strict=True)])
-        ids = pl.concat(self._team.all(_ids, self._shares, own)).gather(np.argsort(order))
-        return {"task": nw.from_native(ids, series_only=True)}
-
-
-def require_shared(team: Team, staged: Path, folder: Path) -> None:
+def fit_to_folder(
+    team: Team, files: Files, options: FolderOptions, staged: Path
+) -> tuple[Fitted, int]:
+    """Fill `staged`, which is to become the folder. Also returns how many cells were guarded."""
+    folder = Path(options.folder)
     for node, writable in zip(team.nodes, team.all(_can_write, staged), strict=True):
         if not writable:
             raise InputError(f"The node {node.worker} cannot write beside {folder}. {_SHARE_IT}")
+    question, shares, shards = load(team, files, options)
+    fitted = Fitted.of(question, fit_question(shards, question, options), options)
+    guarded = _write_parts(team, shares, fitted, staged, folder)
+    return replace(fitted, remote_ids=partial(_fetch_ids, team, shares)), guarded
 
 
-def write_parts(
-    team: Team,
-    shares: Held[Share],
-    posterior: Posterior,
-    staged: Path,
-    folder: Path,
-    probabilities: bool | None,
+def _fetch_ids(team: Team, shares: Held[Share], codes: Ints) -> Series:
+    """Tasks are numbered node after node, and the driver asks only for the ids that it shows."""
+    first = starts(np.array(team.all(_count_tasks, shares)))
+    order = np.argsort(codes, kind="stable")
+    runs = np.split(codes[order], np.searchsorted(codes[order], first[1:-1]))
+    own = Apiece([run - start for run, start in zip(runs, first[:-1], strict=True)])
+    ids = pl.concat(team.all(_ids, shares, own)).gather(np.argsort(order))
+    wrapped: Series = nw.from_native(ids, series_only=True)
+    return wrapped
+
+
+def _write_parts(
+    team: Team, shares: Held[Share], fitted: Fitted, staged: Path, folder: Path
 ) -> int:
-    """Fill `staged`, which is to become `folder`. Returns how many cells were guarded."""
     step("Writing the labels")
-    firsts = Apiece(starts(np.array(team.all(_count_shards, posterior.shards))).tolist())
-    parts = team.keep(_number_parts, shares, posterior.shards, firsts)
+    shards = fitted.posterior.shards
+    firsts = Apiece(starts(np.array(team.all(_count_shards, shards))).tolist())
+    parts = team.keep(_number_parts, shares, shards, firsts)
     try:
-        written = posterior.shards.each(_write, parts, staged, folder, probabilities)
+        written = shards.each(_write, parts, staged, folder, fitted.options.probabilities)
     except (OSError, pl.exceptions.ComputeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{folder} cannot be written ({cause}). Choose another place.") from None
@@ -82,7 +72,7 @@ def write_parts(
 
 
 def _count_tasks(node: Node, share: Share) -> int:
-    return share.crowd.graph.n_tasks
+    return share.question.graph.n_tasks
 
 
 def _count_shards(node: Node, shards: LocalShards) -> int:
@@ -90,7 +80,7 @@ def _count_shards(node: Node, shards: LocalShards) -> int:
 
 
 def _ids(node: Node, share: Share, codes: Ints) -> Any:
-    return share.crowd.tasks.to_native().gather(codes)
+    return share.question.tasks.to_native().gather(codes)
 
 
 def _can_write(node: Node, staged: Path) -> bool:
@@ -103,8 +93,8 @@ def _number_parts(
     """Each shard's number among all, its tasks' ids, and the classes."""
     first, parts = 0, []
     for number, shard in enumerate(shards.pieces, first_number):
-        ids = share.crowd.tasks[first : first + shard.graph.n_tasks]
-        parts.append((number, ids, share.crowd.classes))
+        ids = share.question.tasks[first : first + shard.graph.n_tasks]
+        parts.append((number, ids, share.question.classes))
         first += len(ids)
     return Pieces(parts)
 
@@ -118,7 +108,7 @@ def _write(
 ) -> tuple[str, int, int]:
     (number, tasks, classes), kind = part, part_format(folder)
     name, answers = part_name(number, kind), shard.graph.answers_per_task()
-    labels = labels_table(tasks, classes, answers, shard.beliefs, probabilities)
+    labels = labels_of(tasks, classes, answers, shard.beliefs, probabilities)
     with (staged / name).open("xb") as file:
         guarded = write_rows(labels, file, kind, str(folder / name))
     return name, (staged / name).stat().st_size, guarded

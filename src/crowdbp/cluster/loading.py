@@ -15,38 +15,36 @@ from crowdbp.cluster.regroup import regroup
 from crowdbp.cluster.shards import ClusterShards
 from crowdbp.cluster.team import Apiece, Team
 from crowdbp.data.graph import Graph
+from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
-from crowdbp.io.crowd import Crowd
-from crowdbp.io.inputs import expand, paths_of, require_one_question
+from crowdbp.io.inputs import Source, require_one_question
 from crowdbp.io.layouts import sagemaker
-from crowdbp.io.load import Read, crowd_of, read_source
-from crowdbp.io.options import ReadOptions
+from crowdbp.io.load import Read, announce, question_of, read_gold, read_source
 from crowdbp.io.rules import Gold
-from crowdbp.method import Method
+from crowdbp.options import FitOptions, ReadOptions
 from crowdbp.runtime.arrays import Ints
-from crowdbp.runtime.progress import log
 
 
 @dataclass(frozen=True)
 class Files:
     """Answers that nodes can read for themselves."""
 
-    given: list[Path]  # as the user named them
+    given: Source  # as the user named them
     paths: list[Path]  # of each file, from the root, since nodes have other working folders
     sizes: list[int]
     options: ReadOptions
     gold: Gold | None
 
     @classmethod
-    def find(cls, source: Any, options: ReadOptions, gold: Gold | None) -> "Files":
-        given = paths_of(source) or []
-        files = expand(given)
+    def find(cls, source: Source, options: FitOptions) -> "Files":
+        files, reading = source.files, options.only(ReadOptions)
+        gold = read_gold(options.gold, reading)
         try:
             sizes = [file.stat().st_size for file in files]
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}. Check the path.") from None
-        return cls(given, [file.absolute() for file in files], sizes, options, gold)
+        return cls(source, [file.absolute() for file in files], sizes, reading, gold)
 
     def run_of(self, number: int, count: int) -> slice:
         """The consecutive files that one of `count` nodes reads, about its share of the bytes."""
@@ -55,14 +53,16 @@ class Files:
         return slice(*np.searchsorted(middles * count, [number, number + 1]).tolist())
 
     def as_given(self, message: str) -> str:
-        for path in self.given:
+        for path in self.given.paths:
             message = message.replace(str(path.absolute()), str(path))
         return message
 
 
-def driver_only(source: Any, options: ReadOptions) -> str | None:
+def driver_only(source: Source, options: FitOptions) -> str | None:
     """What keeps nodes from reading these answers, if anything does."""
-    if (paths := paths_of(source)) is None:
+    if options.warm_start is not None:
+        return "--warm-start"
+    if not (paths := list(source.paths)):
         return "a table in memory"
     if any(str(path) == "-" or _is_stream(path) for path in paths):
         return "standard input or a pipe"
@@ -77,23 +77,23 @@ def driver_only(source: Any, options: ReadOptions) -> str | None:
 class Share:
     """The tasks that have fallen to one node."""
 
-    crowd: Crowd
+    question: Question
     turns: Ints  # when each first appeared in the files, which can be compared between nodes
 
 
-def load(team: Team, files: Files, method: Method) -> tuple[Crowd, Held[Share], ClusterShards]:
-    """The crowd has no tasks or answers, since those stay on the nodes."""
+def load(
+    team: Team, files: Files, options: FitOptions
+) -> tuple[Question, Held[Share], ClusterShards]:
+    """The question has no tasks or answers, since those stay on the nodes."""
     try:
         shares = in_lockstep(team, "Reading", _load, files)
     except InputError as error:
         raise InputError(files.as_given(str(error))) from None
-    crowd, workers, classes = team.all(_describe, shares, Apiece(range(len(team))))[0]
-    log.info("%s", crowd.description)
-    workers, classes = (nw.from_native(ids, series_only=True) for ids in (workers, classes))
-    notices = method.announce(list(map(files.as_given, crowd.notices)))
-    tasks = workers[:0].alias("task")
-    crowd = replace(crowd, tasks=tasks, workers=workers, classes=classes, notices=notices)
-    return crowd, shares, ClusterShards.of(team, team.keep(_graph, shares), method)
+    fields = team.all(_describe, shares, Apiece(range(len(team))))[0]
+    fields["notices"] = list(map(files.as_given, fields["notices"]))
+    wrapped = {k: nw.from_native(v, series_only=True, pass_through=True) for k, v in fields.items()}
+    announce(question := Question(**wrapped))
+    return question, shares, ClusterShards.of(team, team.keep(_graph, shares), options)
 
 
 def _is_stream(path: Path) -> bool:
@@ -111,26 +111,22 @@ def _load(node: Node, peers: Lockstep, files: Files) -> Share:
                 " the answers on a file system that every node has at the same path."
             )
     account = Account()
-    read = read_source(files.paths, files.options, account, mine)
+    read = read_source(Source(tuple(files.paths)), files.options, account, mine)
     account = _compare_notes(read, account, files.paths[mine], peers)
     read.answers = regroup(read.answers, peers)
-    crowd = crowd_of(files.given, read, files.gold, files.options, account)
-    return Share(crowd, read.answers.task.first_rows)
+    question = question_of(files.given, read, files.gold, files.options, account)
+    return Share(question, read.answers.task.first_rows)
 
 
 def _graph(node: Node, share: Share) -> Graph:
-    return share.crowd.graph
+    return share.question.graph
 
 
-def _describe(node: Node, share: Share, number: int) -> Any:
-    crowd = share.crowd
-    if number:
-        return None
-    no_ids: dict[str, Any] = dict.fromkeys(
-        ["tasks", "workers", "classes"]
-    )  # Narwhals cannot pickle
-    bare = replace(crowd, graph=crowd.graph.part(0, 0), passed=(), **no_ids)
-    return bare, crowd.workers.to_native(), crowd.classes.to_native()
+def _describe(node: Node, share: Share, number: int) -> dict[str, Any]:
+    """The fields of the question without its tasks, from one node. Narwhals cannot pickle."""
+    q = share.question
+    fields = vars(replace(q, graph=q.graph.part(0, 0), tasks=q.tasks[:0], passed=()))
+    return {} if number else {k: nw.to_native(v, pass_through=True) for k, v in fields.items()}
 
 
 def _compare_notes(read: Read, mine: Account, paths: list[Path], peers: Lockstep) -> Account:

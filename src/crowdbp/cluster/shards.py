@@ -10,7 +10,8 @@ from crowdbp.cluster.node import Held, Node
 from crowdbp.cluster.team import Team
 from crowdbp.data.graph import Graph
 from crowdbp.engine.shards import LocalShards, Shapes, Shard, Sharded, Shards, Totals, add_totals
-from crowdbp.method import Method
+from crowdbp.models.fitting import require_room
+from crowdbp.options import FitOptions
 
 T = TypeVar("T")
 
@@ -27,9 +28,9 @@ class ClusterShards(Shards):
     n_classes: int
 
     @classmethod
-    def of(cls, team: Team, graphs: Any, method: Method) -> "ClusterShards":
+    def of(cls, team: Team, graphs: Any, options: FitOptions) -> "ClusterShards":
         """Cut up a graph on each node. `graphs` are `Held` there, or are given `Apiece`."""
-        local = team.keep(_cut, graphs, method)
+        local = team.keep(_cut, graphs, options.model, options.threads)
         sizes = np.array(team.all(_sizes, local))
         return cls(team, local, *sizes[:, :2].sum(0).tolist(), *sizes[:, 2:].max(0).tolist())
 
@@ -51,10 +52,10 @@ class ClusterShards(Shards):
         return Held, (self.local.number,)
 
 
-def _cut(node: Node, graph: Graph, method: Method) -> LocalShards:
+def _cut(node: Node, graph: Graph, model: str, threads: int | None) -> LocalShards:
     if graph.n_tasks:
-        method.require_room(graph, f"That is the share of {node.worker.address}. Add nodes.")
-    return LocalShards.of(graph, method.threads or node.threads)
+        require_room(graph, model, f"That is the share of {node.worker.address}. Add nodes.")
+    return LocalShards.of(graph, threads or node.threads)
 
 
 def _sizes(node: Node, local: LocalShards) -> tuple[int, ...]:

@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,43 +36,55 @@ def no_cycle_search() -> Iterator[None]:
             gc.enable()
 
 
-def paths_of(source: Any) -> list[Path] | None:
-    """The files and folders that `source` names, or None if it is a table."""
-    many = list(source) if isinstance(source, list | tuple) else [source]
-    if not all(isinstance(item, str | os.PathLike) for item in many):
-        return None
-    if not many:
-        raise InputError("No answers were given. Name at least one file.")
-    return [Path(item).expanduser() for item in many]
+@dataclass(frozen=True)
+class Source:
+    """What the user gave: files and folders, or else a table in memory."""
 
+    paths: tuple[Path, ...]
+    table: Any = None
 
-def name_of(source: Any) -> str:
-    """What messages call the answers."""
-    if (paths := paths_of(source)) is None:
-        return "The answers table"
-    return files.name_of(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+    @classmethod
+    def of(cls, given: Any) -> "Source":
+        if isinstance(given, Source):
+            return given
+        many = list(given) if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(item, str | os.PathLike) for item in many):
+            return cls((), given)
+        if not many:
+            raise InputError("No answers were given. Name at least one file.")
+        return cls(tuple(Path(item).expanduser() for item in many))
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return expand(list(self.paths))
+
+    def name(self, otherwise: str = "The answers table") -> str:
+        """What messages call it."""
+        if not (paths := self.paths):
+            return otherwise
+        return files.name_of(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
 
 
 def read_answers(
-    source: Any, options: ReadOptions, account: Account, only: slice = EVERY_FILE
+    source: Source, options: ReadOptions, account: Account, only: slice = EVERY_FILE
 ) -> Generator[Answers, None, None]:
     """The answers of each file in turn. Its batches can be read until the next is asked for."""
-    paths = paths_of(source)
-    if paths is None and options.worker_from_file:
+    paths = list(source.paths)
+    if not paths and options.worker_from_file:
         raise InputError("--worker-from-file needs files. A table needs a worker column.")
     if (
         paths
         and options.format in (None, "sagemaker")
         and (job := sagemaker.job_files(paths, options))
     ):
-        yield sagemaker.read(sagemaker.open_job(job, name_of(source), account), options, account)
+        yield sagemaker.read(sagemaker.open_job(job, source.name(), account), options, account)
         return
-    sources: list[Any] = [source] if paths is None else expand(paths)
-    workers = ["table"] if paths is None else _file_names(sources)
+    sources: list[Any] = source.files or [source.table]
+    workers = _file_names(sources) if paths else ["table"]
     first = None
     for one, worker in zip(sources[only], workers[only], strict=True):
         with ExitStack() as stack:
-            table = open_table(one, name_of(source), options, account, stack)
+            table = open_table(one, source.name(), options, account, stack)
             answers = read_layout(table, options, account)
             first = first or answers
             if answers.numbered and len(sources) > 1:

@@ -1,4 +1,4 @@
-"""From the user's files or table to a crowd."""
+"""From the user's files or table to a question."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,17 +10,18 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers
-from crowdbp.io.crowd import Crowd
 from crowdbp.io.encode import Encoded, encode
-from crowdbp.io.inputs import EVERY_FILE, name_of, no_cycle_search, paths_of, read_answers
+from crowdbp.io.inputs import EVERY_FILE, Source, no_cycle_search, read_answers
 from crowdbp.io.lookups import read_labels
 from crowdbp.io.multi_select import NO_YES
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.own_types import OwnTypes
 from crowdbp.io.rules import Gold, Rules
+from crowdbp.runtime.progress import log
 
 _DEFAULTS = ReadOptions()
 
@@ -34,25 +35,31 @@ class Read:
     layouts: dict[str, str]  # where each format's columns were found
 
 
-def load_crowd(source: Any, *, gold: Any = None, options: ReadOptions = _DEFAULTS) -> Crowd:
+def load_crowd(source: Any, *, gold: Any = None, options: ReadOptions = _DEFAULTS) -> Question:
     """Read answers and any gold.
 
     `source` is a path, several paths, "-" for standard input, a pandas, Polars or Arrow table, or a
     NumPy label matrix. `gold` is a path, a table, a mapping from task to label, or a pandas Series.
     """
-    known, account = read_gold(gold, options), Account()
-    return crowd_of(source, read_source(source, options, account), known, options, account)
+    source, known, account = Source.of(source), read_gold(gold, options), Account()
+    return question_of(source, read_source(source, options, account), known, options, account)
+
+
+def announce(question: Question) -> None:
+    """Tell the user what was read, before the wait for a fit."""
+    log.info("%s", question.description)
+    for notice in question.notices:
+        log.warning("%s", notice)
 
 
 def read_gold(gold: Any, options: ReadOptions) -> Gold | None:
-    if gold is None:
-        return None
-    paths = paths_of(gold) or []
-    return Gold(name_of(gold) if paths else "The gold", read_labels(gold, options), tuple(paths))
+    return (
+        None if gold is None else Gold(Source.of(gold).name("The gold"), read_labels(gold, options))
+    )
 
 
 def read_source(
-    source: Any, options: ReadOptions, account: Account, only: slice = EVERY_FILE
+    source: Source, options: ReadOptions, account: Account, only: slice = EVERY_FILE
 ) -> Read:
     layouts: dict[str, str] = {}
 
@@ -63,18 +70,18 @@ def read_source(
 
     with no_cycle_search(), closing(read_answers(source, options, account, only)) as parts:
         first = next(parts, None)
-        answers = encode(batches(), name_of(source), options, first.all_tasks if first else None)
+        answers = encode(batches(), source.name(), options, first.all_tasks if first else None)
     return Read(answers, replace(first, batches=()) if first else Answers((), "", ""), layouts)
 
 
-def crowd_of(
-    source: Any, read: Read, gold: Gold | None, options: ReadOptions, account: Account
-) -> Crowd:
+def question_of(
+    source: Source, read: Read, gold: Gold | None, options: ReadOptions, account: Account
+) -> Question:
     """Apply the rules. Tasks left without an answer go from `read` too."""
-    name, paths, answers = name_of(source), paths_of(source), read.answers
+    name, paths, answers = source.name(), source.paths, read.answers
     keep_tasks = read.first.all_tasks is not None
     graph, classes = Rules(options, name, account, keep_tasks).apply(answers, gold)
-    if graph.n_workers == 1 and len(paths or ()) > 1 and not options.worker_from_file:
+    if graph.n_workers == 1 and len(paths) > 1 and not options.worker_from_file:
         raise InputError(
             f"{name}: every file has the same worker, {answers.worker.values[0]!r}. If each file is"
             " one person's, give --worker-from-file."
@@ -84,11 +91,11 @@ def crowd_of(
         account.note(
             "No task has two answers. If that is a surprise, check the ids or give --task."
         )
-    own = OwnTypes.of(source, read.first, as_text=paths is not None)
+    own = OwnTypes.of(source.table, read.first, as_text=bool(paths))
     tasks, names = own.ids("task", answers.task), own.classes(classes.names, answers.label)
     if options.multi_select:
         tasks = nw.maybe_reset_index(tasks[np.repeat(np.arange(len(tasks)), len(names))])
-    return Crowd(
+    return Question(
         graph,
         tasks,
         own.ids("worker", answers.worker),
@@ -101,7 +108,4 @@ def crowd_of(
         description=f"Read {name} as "
         + " and ".join(f"{k} ({v})" for k, v in read.layouts.items())
         + ".",
-        inputs=[
-            path for path in [*(paths or ()), *(gold.paths if gold else ())] if str(path) != "-"
-        ],
     )

@@ -1,19 +1,14 @@
-"""A question with several ticks as one yes/no question for each option, and back."""
+"""A question with several ticks as one yes/no question for each option."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
 from crowdbp.io.classes import NO_LABEL, NOT_A_CLASS, Classes, given_classes, merge_spellings
-from crowdbp.io.columns import as_text, like
-from crowdbp.io.crowd import Crowd
 from crowdbp.io.encode import Encoded
 from crowdbp.io.limits import MAX_OPTIONS, MAX_TICKS
 from crowdbp.io.numbering import Numbering
@@ -94,27 +89,6 @@ def graph_of_options(answers: Encoded, ticks: Flags, options: Classes, gold: pl.
         n_workers=len(answers.worker.values),
         n_classes=len(NO_YES),
         gold=known.ravel(),
-    )
-
-
-def fold(crowd: Crowd, beliefs: Beliefs) -> nw.DataFrame[Any]:
-    """The labels table: each task's set of options, and the probability of the set and of each."""
-    assert crowd.options is not None
-    options: list[str] = as_text(crowd.options).to_list()
-    label, confidence, tie = (part.reshape(-1, len(options)) for part in beliefs.best())
-    chosen = pl.DataFrame(label.astype(np.bool_), orient="row")
-    ticks = [pl.when(pl.nth(j)).then(pl.lit(option)) for j, option in enumerate(options)]
-    joined = chosen.select(pl.concat_str(ticks, separator="|", ignore_nulls=True)).to_series()
-    yes = beliefs.dense()[:, 1].reshape(label.shape)
-    columns: dict[str, Any] = {
-        "label": joined.fill_null(""),
-        "confidence": confidence.prod(axis=1, dtype=np.float64),
-        "answers": crowd.graph.answers_per_task()[:: len(options)].copy(),
-        "tie": tie.any(axis=1),
-    } | {f"p_{option}": yes[:, j].astype(np.float64) for j, option in enumerate(options)}
-    tasks = nw.maybe_reset_index(crowd.tasks.gather_every(len(options)))
-    return tasks.to_frame().with_columns(
-        like(tasks, name, values) for name, values in columns.items()
     )
 
 

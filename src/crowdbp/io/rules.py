@@ -1,7 +1,6 @@
 """The rules that hold for every input: what is skipped, what is one class, which answer stands."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -25,7 +24,6 @@ from crowdbp.runtime.arrays import Ints
 class Gold:
     name: str  # for messages
     labels: pl.DataFrame  # text `task` and `label`
-    paths: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)

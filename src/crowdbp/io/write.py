@@ -16,10 +16,9 @@ from crowdbp.errors import InputError
 from crowdbp.io import parts
 from crowdbp.io.account import counted
 from crowdbp.io.writers import table_format, write_rows
+from crowdbp.options import Target
 from crowdbp.runtime import unfinished
 from crowdbp.runtime.forks import require_threads
-
-Target = str | os.PathLike[str]
 
 
 class Outputs:

@@ -8,7 +8,6 @@ from crowdbp.data.beliefs import ALL_LISTED
 from crowdbp.data.prior import Prior
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import FEWEST_ANSWERS, Shard, Shards, usable_cores
-from crowdbp.errors import InputError
 from crowdbp.models.auto import fit_auto
 from crowdbp.models.compared import fit_compared
 from crowdbp.models.confusion import fit_confusion
@@ -18,7 +17,6 @@ from crowdbp.models.one_coin import fit_one_coin
 from crowdbp.models.skills import LEARNED_ATOMS
 from crowdbp.runtime.simd import WIDTH
 
-MODELS = ("auto", "one-coin", "confusion", "majority", "kos", "em", "amf", "ebp")
 NEARLY_SURE = np.float32(0.999999)  # the highest probability that six digits show as less than 1
 
 
@@ -26,8 +24,6 @@ def fit(
     shards: Shards, model: str = "auto", prior: Prior | None = None, seed: int = 0
 ) -> Posterior:
     """Fit the named model. The shards given are left as they are."""
-    if model not in MODELS:
-        raise InputError(f"There is no model called {model!r}. Choose one of {', '.join(MODELS)}.")
     posterior = _fit(shards.blank(), model, prior, seed)
     posterior.shards.each(_withhold_certainty)
     return replace(posterior, model=model)

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdbp.analysis.confusion import class_confusion
 from crowdbp.analysis.workers import MEANINGS, VERDICTS
-from crowdbp.outcome import Outcome
+from crowdbp.outputs.fitted import Fitted
 from crowdbp.report.words import Names
 from crowdbp.runtime.arrays import Ints
 
@@ -49,10 +49,10 @@ class MixUp(NamedTuple):
 
 
 class WorkerFacts:
-    def __init__(self, outcome: Outcome) -> None:
-        self.ratings, self.names = outcome.ratings, Names(outcome.crowd)
+    def __init__(self, fitted: Fitted) -> None:
+        self.ratings, self.names = fitted.ratings, Names(fitted.question)
         ratings = self.ratings
-        self.count, self.chance = len(ratings.answers), 1 / outcome.crowd.graph.n_classes
+        self.count, self.chance = len(ratings.answers), 1 / fitted.question.graph.n_classes
         rules = ratings.answers[ratings.verdict == VERDICTS.index(RULE)].sum()
         self.mostly_rules = rules > ratings.answers.sum() / 2
         self.alike = ratings.effective_workers < ALIKE * ratings.panel_size
@@ -87,10 +87,10 @@ class WorkerFacts:
 class ClassFacts:
     """The grid holds the commonest classes, and the mix-ups come from all of them."""
 
-    def __init__(self, outcome: Outcome, label: Ints) -> None:
-        names, k = Names(outcome.crowd), outcome.crowd.graph.n_classes
-        cells = class_confusion(outcome.posterior)
-        answered = outcome.crowd.graph.answers_per_task() > 0
+    def __init__(self, fitted: Fitted, label: Ints) -> None:
+        names, k = Names(fitted.question), fitted.question.graph.n_classes
+        cells = class_confusion(fitted.posterior)
+        answered = fitted.question.graph.answers_per_task() > 0
         tasks = np.bincount(label[answered], minlength=k)
         shown = np.sort(np.argsort(-tasks, kind="stable")[:GRID])
         self.count, self.names = k, [names.label(code) for code in shown]

@@ -9,7 +9,7 @@ import numpy as np
 from crowdbp.analysis.review import doubtful_gold
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.models.majority import fit_majority
-from crowdbp.outcome import Outcome
+from crowdbp.outputs.fitted import Fitted
 from crowdbp.report.words import Names
 from crowdbp.runtime.arrays import Floats, Ints
 
@@ -55,11 +55,11 @@ class Overruled:
 class LabelFacts:
     """Gold is known, so every figure here leaves it out."""
 
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome, self.graph, self.names = outcome, outcome.crowd.graph, Names(outcome.crowd)
-        self.label, self.confidence, self.tie = outcome.beliefs.best()
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.graph, self.names = fitted, fitted.question.graph, Names(fitted.question)
+        self.label, self.confidence, self.tie = fitted.beliefs.best()
         self.open = self.graph.gold == NO_GOLD
-        self.calibrated = outcome.posterior.calibrated
+        self.calibrated = fitted.posterior.calibrated
         self._ranked = np.sort(self.confidence[self.open])[::-1]
         self._right = np.cumsum(self._ranked, dtype=np.float64)
         self.count = len(self._ranked)
@@ -67,13 +67,6 @@ class LabelFacts:
         self.ties = int(np.count_nonzero(self.tie))
         answers = self.graph.answers_per_task()[self.open]
         self.unanswered, self.lone = (int(np.count_nonzero(answers == n)) for n in (0, 1))
-
-    @property
-    def accuracy(self) -> float | None:
-        if self.calibrated and self.count:
-            return self.kept(1).accuracy
-        expected: float | None = self.outcome.summary["expected_accuracy"]
-        return expected
 
     @property
     def sure(self) -> Kept | None:
@@ -114,7 +107,7 @@ class LabelFacts:
 
     @cached_property
     def overruled(self) -> Overruled:
-        votes = fit_majority(self.outcome.posterior.shards.blank()).beliefs()
+        votes = fit_majority(self.fitted.posterior.shards.blank()).beliefs()
         winner, share, tied = votes.best()
         tasks = np.flatnonzero((votes.of(np.arange(len(share)), self.label) < share) & ~self.tie)
         surest = _lowest(tasks, -self.confidence[tasks])
@@ -128,7 +121,7 @@ class LabelFacts:
         """Here the label and confidence are what the answers say, and the rival is the gold."""
         if self.open.all():
             return []
-        found = doubtful_gold(self.outcome.posterior, ROWS)
+        found = doubtful_gold(self.fitted.posterior, ROWS)
         return [
             self._row(task, given)._replace(label=self.names.label(likely), confidence=chance)
             for task, given, likely, chance in zip(

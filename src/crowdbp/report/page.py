@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -10,18 +11,19 @@ import narwhals as nw
 from crowdbp import __version__
 from crowdbp.io.account import counted
 from crowdbp.io.columns import as_text
-from crowdbp.outcome import Outcome
+from crowdbp.outputs.fitted import Fitted
+from crowdbp.outputs.summary import percent, sentences
 from crowdbp.report.crowd import ClassFacts, WorkerFacts
 from crowdbp.report.labels import DOUBTFUL, ROWS, LabelFacts
 from crowdbp.report.words import shortened
-from crowdbp.summary import percent, sentences
 
 NOTES, NOTE_LENGTH = 30, 600  # notices quote the user's text, so they are bounded too
 PREVIEW_ROWS, PREVIEW_COLUMNS = 5, 11
 
 
-def report_page(outcome: Outcome) -> str:
-    labels, summary, joined = LabelFacts(outcome), outcome.summary, outcome.fitted.joined
+def report_page(fitted: Fitted, summary: dict[str, Any], inputs: list[Path]) -> str:
+    labels, joined = LabelFacts(fitted), fitted.joined
+    inputs = [path for path in inputs if str(path) != "-"]
     # The curve's axis starts at a round figure below the accuracy, and has four equal steps.
     gap = 1 - labels.kept(1).accuracy if labels.count else 1
     span = next(span for span in (0.04, 0.08, 0.2, 0.4, 0.6, 0.8, math.inf) if gap < 0.95 * span)
@@ -30,13 +32,13 @@ def report_page(outcome: Outcome) -> str:
         .render(
             summary=summary,
             # Only the name: a folder's path is private, and the page is made to be shared.
-            source=shortened(outcome.crowd.inputs[0].name) if outcome.crowd.inputs else "",
+            source=shortened(inputs[0].name) if inputs else "",
             labels=labels,
-            workers=WorkerFacts(outcome),
-            classes=ClassFacts(outcome, labels.label),
+            workers=WorkerFacts(fitted),
+            classes=ClassFacts(fitted, labels.label),
             any_gold=summary["gold"] or (joined and joined.state.graph.gold.max() >= 0),
-            notes=_bounded(summary["notes"], outcome),
-            notices=_bounded(summary["notices"], outcome),
+            notes=_bounded(summary["notes"], inputs),
+            notices=_bounded(summary["notices"], inputs),
             span=min(span, 1),
             doubtful=DOUBTFUL,
             rows=ROWS,
@@ -46,9 +48,9 @@ def report_page(outcome: Outcome) -> str:
     )
 
 
-def notebook_card(outcome: Outcome) -> str:
+def notebook_card(table: Any, summary: dict[str, Any], inputs: list[Path]) -> str:
     """The summary and the first labels. It styles nothing outside itself."""
-    labels = nw.from_native(outcome.labels, eager_only=True)
+    labels = nw.from_native(table, eager_only=True)
     head = labels[:PREVIEW_ROWS, :PREVIEW_COLUMNS]
     columns = [
         [f"{p:.6g}" for p in column]
@@ -57,16 +59,16 @@ def notebook_card(outcome: Outcome) -> str:
         for column in head.iter_columns()
     ]
     return _template("card.html").render(
-        sentences=_bounded([*sentences(outcome.summary), *outcome.notices], outcome),
+        sentences=_bounded([*sentences(summary), *summary["notices"]], inputs),
         header=list(map(shortened, head.columns)),
         rows=[list(map(shortened, row)) for row in zip(*columns, strict=True)],
         shape=labels.shape,
     )
 
 
-def _bounded(notes: list[str], outcome: Outcome) -> list[str]:
+def _bounded(notes: list[str], inputs: list[Path]) -> list[str]:
     notes = notes[:NOTES]
-    for path in outcome.crowd.inputs:
+    for path in inputs:
         notes = [note.replace(str(path), path.name) for note in notes]
     return [shortened(note, NOTE_LENGTH) for note in notes]
 

@@ -4,25 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdbp.data.question import Question
 from crowdbp.io.columns import Series, as_text
-from crowdbp.io.crowd import Crowd
 
 LONGEST = 80  # characters; with the limits on rows, this bounds the size of the page
 
 
 @dataclass(frozen=True)
 class Names:
-    crowd: Crowd
+    question: Question
 
     def task(self, code: int) -> str:
-        name, options = _name(self.crowd.tasks, code), self.crowd.options
+        name, options = _name(self.question.tasks, code), self.question.options
         return name if options is None else f"{name}: {_name(options, code % len(options))}"
 
     def worker(self, code: int) -> str:
-        return _name(self.crowd.workers, code)
+        return _name(self.question.workers, code)
 
     def label(self, code: int) -> str:
-        return _name(self.crowd.classes, code)
+        return _name(self.question.classes, code)
 
 
 def shortened(text: str, longest: int = LONGEST) -> str:

@@ -11,18 +11,17 @@ import polars as pl
 
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.prior import Prior
-from crowdbp.errors import InputError
+from crowdbp.data.question import Question
+from crowdbp.errors import InputError, require_within
 from crowdbp.io.classes import class_key
 from crowdbp.io.columns import as_text
-from crowdbp.io.crowd import Crowd
 from crowdbp.io.load import load_crowd
 from crowdbp.io.lookups import positions
-from crowdbp.io.options import ReadOptions
-from crowdbp.method import require_whole
 from crowdbp.models.compared import histogram
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.theory import simulate as simulator
-from crowdbp.theory.limits import MAX_DEPTH, MAX_PER_TASK, require_within
+from crowdbp.theory.limits import MAX_DEPTH, MAX_PER_TASK
 from crowdbp.theory.oracles import error_rate, oracle_task, oracle_work
 from crowdbp.theory.tree import CrowdModel, levels
 
@@ -54,7 +53,7 @@ def simulate(
     It follows the paper's model, unless given a share of `biased` workers or of `hard` tasks,
     uneven class `shares`, or a `heavy_tail` (the standard deviation of the log of the workloads).
     """
-    require_whole("seed", seed, least=0)
+    require_within("seed", seed, 0)
     crowd = simulator.simulate(
         tasks, per_task, per_worker, prior, classes=count_classes(classes), seed=seed,
         biased=biased, hard=hard, shares=shares, heavy_tail=heavy_tail,
@@ -112,15 +111,15 @@ def tree_recursion(
     seed: int = 0,
 ) -> pl.DataFrame:
     """By depth: BP's error, the oracle's, and the `gap` E sqrt|X - Y| between their beliefs."""
-    require_within("number of answers a task", per_task, 1, MAX_PER_TASK)
-    require_whole("seed", seed, least=0)
-    require_within("depth", depth, 1, MAX_DEPTH)
+    require_within("The number of answers a task", per_task, 1, MAX_PER_TASK)
+    require_within("seed", seed, 0)
+    require_within("The depth", depth, 1, MAX_DEPTH)
     tree = levels(CrowdModel.regular(prior, per_worker, classes), per_task, seed)
     rows = [(at.depth, at.bp_error, at.lower_bound, at.gap) for at in islice(tree, depth)]
     return pl.DataFrame(rows, ["depth", "bp_error", "lower_bound", "gap"], orient="row")
 
 
-def unveil(crowd: Crowd) -> tuple[Graph, Ints, Floats]:
+def unveil(crowd: Question) -> tuple[Graph, Ints, Floats]:
     """Split a crowd that is all gold into bare answers, the truth and workers' accuracies."""
     graph = crowd.graph
     if len(unknown := np.flatnonzero(graph.gold == NO_GOLD)):
@@ -133,7 +132,7 @@ def unveil(crowd: Crowd) -> tuple[Graph, Ints, Floats]:
     return bare, graph.gold, right / np.bincount(graph.worker)
 
 
-def _given_accuracy(workers: Any, crowd: Crowd) -> Floats:
+def _given_accuracy(workers: Any, crowd: Question) -> Floats:
     table = nw.from_native(workers, eager_only=True, pass_through=True)
     if isinstance(table, nw.DataFrame) and {"worker", "accuracy"} <= set(table.columns):
         row = positions(as_text(crowd.workers), table["worker"])

@@ -15,17 +15,15 @@ import polars as pl
 from crowdbp.data.graph import Graph
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import LocalShards
-from crowdbp.errors import InputError
+from crowdbp.errors import InputError, require_within
 from crowdbp.io.load import load_crowd
 from crowdbp.io.write import Outputs
-from crowdbp.method import require_whole
 from crowdbp.models.compared import ebp_rounds, histogram
 from crowdbp.models.registry import fit
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.progress import listening, step
 from crowdbp.theory.calls import tree_recursion, unveil
 from crowdbp.theory.charts import decay_chart, figure_chart, render
-from crowdbp.theory.limits import require_within
 from crowdbp.theory.oracles import error_rate, oracle_task, oracle_work
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate, subsample
 
@@ -68,8 +66,8 @@ def reproduce(
     `temp` is a folder with the answers.csv and truth.csv of the TEMP data set, for panel f.
     A script that asks for several `processes` needs multiprocessing's `__main__` guard.
     """
-    require_whole("seed", seed, least=0)
-    require_within("number of samples", samples, 1, 10**6)
+    require_within("seed", seed, 0)
+    require_within("The number of samples", samples, 1, 10**6)
     inputs = [] if temp is None else [Path(temp) / name for name in ("answers.csv", "truth.csv")]
     points = [*simulated_points(), *(recorded_points(*inputs) if inputs else ())]
     folder = Path(folder).expanduser()

@@ -8,12 +8,12 @@ from crowdbp.data.beliefs import REST, TIE, Beliefs
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import Shard
-from crowdbp.errors import InputError
+from crowdbp.errors import InputError, require_within
 from crowdbp.models.weighted import DOUBT, log_odds, weigh
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.jit import helper, kernel
 from crowdbp.runtime.progress import step
-from crowdbp.theory.limits import MAX_DEPTH, require_within
+from crowdbp.theory.limits import MAX_DEPTH
 
 STEP_ANSWERS = 1 << 25  # the most answers that one call of the kernel visits, so Ctrl-C is prompt
 
@@ -34,7 +34,7 @@ def oracle_task(graph: Graph, truth: Ints, prior: Prior, depth: int | None = Non
     A deeper tree gives a tighter bound, and costs as much for each task as it has answers.
     """
     if depth is not None:
-        require_within("oracle's depth", depth, 1, MAX_DEPTH)
+        require_within("The oracle's depth", depth, 1, MAX_DEPTH)
     task, k = graph.task(), graph.n_classes
     by_worker = np.argsort(graph.worker, kind="stable")
     if np.any((np.diff(task[by_worker]) == 0) & (np.diff(graph.worker[by_worker]) == 0)):

@@ -10,14 +10,12 @@ import numpy as np
 import polars as pl
 
 from crowdbp.data.prior import Prior
-from crowdbp.errors import InputError
+from crowdbp.errors import InputError, require_within
 from crowdbp.io.columns import like
-from crowdbp.io.load import load_crowd
-from crowdbp.io.options import ReadOptions
-from crowdbp.method import require_whole
-from crowdbp.runtime.progress import log
+from crowdbp.io.load import announce, load_crowd
+from crowdbp.options import ReadOptions
 from crowdbp.theory.calls import count_classes
-from crowdbp.theory.limits import MAX_PER_TASK, require_within
+from crowdbp.theory.limits import MAX_PER_TASK
 from crowdbp.theory.pilot import learn
 from crowdbp.theory.plan_text import describe
 from crowdbp.theory.tree import CrowdModel, limit
@@ -69,21 +67,19 @@ def plan(
     answer. `reading` takes the options with which `aggregate` reads answers.
     """
     rows = _redundancies(per_task)
-    require_whole("seed", seed, least=0)
-    require_within("number of tasks", tasks, 1, 10**15)
+    require_within("seed", seed, 0)
+    require_within("The number of tasks", tasks, 1, 10**15)
     if target is not None:
-        require_within("target accuracy", target, 0.0, HIGHEST_TARGET)
+        require_within("The target accuracy", target, 0.0, HIGHEST_TARGET)
     if price is not None:
-        require_within("price", price, 0.0, 1e9)
+        require_within("The price", price, 0.0, 1e9)
     spread = None if prior is None else Prior.parse(prior)
     pilot, ids = None, None
     if answers is not None:
         if not isinstance(classes, Sequence | None):
             raise InputError("With a pilot, name the classes or leave them out.")
         read = load_crowd(answers, gold=gold, options=ReadOptions(classes=classes, **reading))
-        log.info("%s", read.description)
-        for notice in read.notices:
-            log.warning("%s", notice)
+        announce(read)
         learned, ids = learn(read.graph, spread, seed), read.tasks
         crowd = learned.crowd
         if per_worker is not None:
@@ -169,5 +165,5 @@ def _redundancies(per_task: int | Iterable[int] | None) -> list[int]:
     if not rows:
         raise InputError("List at least one number of answers a task, as in 1,3,5.")
     for row in rows:
-        require_within("number of answers a task", row, 1, MAX_PER_TASK)
+        require_within("The number of answers a task", row, 1, MAX_PER_TASK)
     return sorted({int(row) for row in rows})

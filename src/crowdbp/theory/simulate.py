@@ -7,11 +7,10 @@ import numpy as np
 
 from crowdbp.data.graph import MAX_CLASSES, NO_GOLD, Graph
 from crowdbp.data.prior import Prior
-from crowdbp.errors import InputError
+from crowdbp.errors import InputError, require_within
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.memory import require_memory
 from crowdbp.runtime.progress import step
-from crowdbp.theory.limits import require_within
 
 SPAMMER_HAMMER = "0.5:0.5,0.9:0.5"
 WITH_ADVERSARIES = "0.1:0.25,0.5:0.25,0.9:0.5"
@@ -54,14 +53,14 @@ def simulate(
     mislead workers toward one wrong class. `shares` are the classes' relative sizes. `heavy_tail`
     is the standard deviation of the log of the workloads, whose mean stays `per_worker`.
     """
-    require_within("number of tasks", tasks, 1, MAX_ANSWERS)
-    require_within("number of answers a task", per_task, 1, MAX_ANSWERS)
-    require_within("number of answers a worker", per_worker, 1, MAX_ANSWERS)
-    require_within("number of answers in all", tasks * per_task, 1, MAX_ANSWERS)
-    require_within("number of classes", classes, 2, MAX_CLASSES)
-    require_within("share of biased workers", biased, 0.0, 1.0)
-    require_within("share of hard tasks", hard, 0.0, 1.0)
-    require_within("heaviness of the tail", heavy_tail, 0.0, 10.0)
+    require_within("The number of tasks", tasks, 1, MAX_ANSWERS)
+    require_within("The number of answers a task", per_task, 1, MAX_ANSWERS)
+    require_within("The number of answers a worker", per_worker, 1, MAX_ANSWERS)
+    require_within("The number of answers in all", tasks * per_task, 1, MAX_ANSWERS)
+    require_within("The number of classes", classes, 2, MAX_CLASSES)
+    require_within("The share of biased workers", biased, 0.0, 1.0)
+    require_within("The share of hard tasks", hard, 0.0, 1.0)
+    require_within("The heaviness of the tail", heavy_tail, 0.0, 10.0)
     each = BYTES_AN_ANSWER + BYTES_A_TASK_OR_WORKER * (1 / per_task + 1 / per_worker)
     require_memory(tasks * per_task * each, "The simulation", "Ask for fewer answers.")
     share = _class_shares(shares, classes)

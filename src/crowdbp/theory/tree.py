@@ -13,11 +13,12 @@ import numpy as np
 
 from crowdbp.data.graph import MAX_CLASSES
 from crowdbp.data.prior import Prior
+from crowdbp.errors import require_within
 from crowdbp.models.weighted import DOUBT
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.progress import step
 from crowdbp.theory.difficulty import Difficulty, resolve
-from crowdbp.theory.limits import MAX_PER_WORKER, require_within
+from crowdbp.theory.limits import MAX_PER_WORKER
 
 TASKS = 40_000  # in a population, which makes an error's standard error about 0.001
 WORKERS = 20_000
@@ -42,8 +43,8 @@ class CrowdModel:
     @classmethod
     def regular(cls, prior: str | Prior, per_worker: int, classes: int = 2) -> "CrowdModel":
         """The paper's crowd."""
-        require_within("number of answers a worker", per_worker, 1, MAX_PER_WORKER)
-        require_within("number of classes", classes, 2, MAX_CLASSES)
+        require_within("The number of answers a worker", per_worker, 1, MAX_PER_WORKER)
+        require_within("The number of classes", classes, 2, MAX_CLASSES)
         return cls(Prior.parse(prior), np.array([per_worker]), classes)
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from crowdbp.data.graph import MAX_CLASSES, NO_GOLD, Graph
+from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.classes import Classes, class_key
 from crowdbp.io.columns import Series, as_text, like, to_polars
-from crowdbp.io.crowd import Crowd
 from crowdbp.io.gold import match_classes, match_tasks
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.rules import Gold
@@ -18,7 +18,6 @@ from crowdbp.io.saved.sameness import Overlap, counts_up, occurrences
 from crowdbp.io.saved.state import OPTION_MARK, State
 from crowdbp.runtime.arrays import Flags, Ints
 
-REUSED_IDS = ("auto", "same", "different")
 NUMBERED = ("matrix", "snorkel")  # formats whose task ids are row numbers
 
 
@@ -27,28 +26,28 @@ class Joined:
     """The batch's tasks and workers come first in the state, and keep their codes."""
 
     state: State
-    workers: Series  # all the state's, in the batch's own library and types
-    classes: Series  # likewise
     counts: dict[str, int]  # what the saved state added, for the summary
-    notices: list[str]
 
 
-def state_of(crowd: Crowd) -> State:
+def state_of(question: Question) -> State:
     """One batch alone. With multi-select, each option of a task is kept as a task of its own."""
-    tasks, n = as_text(crowd.tasks), crowd.graph.n_tasks
-    if crowd.options is not None:
-        options = pl.Series([class_key(option) for option in as_text(crowd.options)])
+    tasks, n = as_text(question.tasks), question.graph.n_tasks
+    if question.options is not None:
+        options = pl.Series([class_key(option) for option in as_text(question.options)])
         tasks = tasks + OPTION_MARK + options.gather(np.arange(n) % len(options))
-    workers, classes = as_text(crowd.workers), as_text(crowd.classes)
+    workers, classes = as_text(question.workers), as_text(question.classes)
     series = np.zeros(n, np.int32)
-    return State(crowd.graph, tasks, workers, classes, series, crowd.options is not None)
+    return State(question.graph, tasks, workers, classes, series, question.options is not None)
 
 
 def join(
-    crowd: Crowd, saved: State, options: ReadOptions, reused_ids: str, gold: Gold | None
-) -> Joined:
-    """The `gold` is matched here, rather than on reading, since it may name saved tasks too."""
-    fresh, account = state_of(crowd), Account()
+    question: Question, saved: State, options: ReadOptions, reused_ids: str, gold: Gold | None
+) -> tuple[Question, Joined]:
+    """The batch with all that is known of its tasks, workers and classes, and the new state.
+
+    The `gold` is matched here, rather than on reading, since it may name saved tasks too.
+    """
+    fresh, account = state_of(question), Account(notices=list(question.notices))
     if saved.multi_select != fresh.multi_select:
         used = "with" if saved.multi_select else "without"
         raise InputError(f"The warm start was saved {used} --multi-select. Do the same now.")
@@ -64,8 +63,8 @@ def join(
     new, old = _recoded(fresh, workers, classes), _recoded(saved, workers, classes)
 
     namesake = _places(saved.tasks, fresh.tasks)
-    numbered = crowd.format in NUMBERED or counts_up(as_text(crowd.tasks))
-    overlap = Overlap(old, new, saved.series, numbered, new.n_tasks // crowd.n_tasks)
+    numbered = question.format in NUMBERED or counts_up(as_text(question.tasks))
+    overlap = Overlap(old, new, saved.series, numbered, question.width)
     twin = overlap.twins(namesake, reused_ids)
     graph, repeated = _pooled(old, new, twin, keep_old=options.repeats == "first")
 
@@ -73,14 +72,14 @@ def join(
     series = _series(saved.series, namesake, twin, new.n_tasks)
     state = State(graph, tasks, workers, pl.Series(classes.names), series, fresh.multi_select)
     counts = {
-        "tasks": (graph.n_tasks - new.n_tasks) // overlap.questions,
+        "tasks": (graph.n_tasks - new.n_tasks) // question.width,
         "workers": len(more_workers),
-        "answers": (graph.n_answers - new.n_answers) // overlap.questions,
-        "shared_tasks": len(np.unique(twin[twin >= 0] // overlap.questions)),
-        "repeated_answers": repeated // overlap.questions,
+        "answers": (graph.n_answers - new.n_answers) // question.width,
+        "shared_tasks": len(np.unique(twin[twin >= 0] // question.width)),
+        "repeated_answers": repeated // question.width,
         "unseen_workers": len(workers) - len(saved.workers),
     }
-    reused = len(np.unique(namesake[namesake >= 0] // overlap.questions))
+    reused = len(np.unique(namesake[namesake >= 0] // question.width))
     apart = reused - counts["shared_tasks"]
     if gold:
         # Where ids are reused, the gold's can only be trusted to mean this batch's series.
@@ -88,15 +87,16 @@ def join(
         known = match_tasks(gold.labels, tasks.gather(places), gold.name, account)
         graph.gold[places.gather(known["task"]).to_numpy()] = known["label"].to_numpy()
     own_classes = extended(
-        crowd.classes, state.classes.filter(_places(state.classes, fresh.classes) < 0)
+        question.classes, state.classes.filter(_places(state.classes, fresh.classes) < 0)
     )
-    return Joined(
-        state,
-        extended(crowd.workers, more_workers),
-        own_classes[np.argsort(classes.find(as_text(own_classes)))],
-        counts,
-        account.notices + _notices(counts, apart, len(fresh.workers), reused_ids),
+    batch = replace(
+        question,
+        graph=graph.part(0, new.n_tasks),
+        workers=extended(question.workers, more_workers),
+        classes=own_classes[np.argsort(classes.find(as_text(own_classes)))],
+        notices=account.notices + _notices(counts, apart, len(fresh.workers), reused_ids),
     )
+    return batch, Joined(state, counts)
 
 
 def _series(saved: Ints, namesake: Ints, twin: Ints, n_new: int) -> Ints:

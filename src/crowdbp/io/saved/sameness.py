@@ -37,7 +37,7 @@ class Overlap:
     new: Graph
     series: Ints  # of each old task
     numbered: bool  # the new ids merely count the tasks
-    questions: int  # with tick lists, this many of the new graph's tasks make one of the user's
+    width: int  # with tick lists, this many of the new graph's tasks make one of the user's
 
     def twins(self, namesake: Ints, reused_ids: str) -> Ints:
         """Each old task's own self among the new, or -1. `namesake` has the task with its id."""
@@ -64,7 +64,7 @@ class Overlap:
                 return same
         if self.numbered and signs.unrelated[shared].all():
             return likely
-        ids = counted(-(-len(np.unique(namesake[namesake >= 0])) // self.questions), "task id")
+        ids = counted(-(-len(np.unique(namesake[namesake >= 0])) // self.width), "task id")
         raise InputError(
             f"The warm start also has {ids} of this batch, and the answers do not settle whether "
             "they name the same tasks. If they do, as with follow-up answers or a corrected file, "
@@ -94,12 +94,12 @@ class Overlap:
             return total(values) > CLEAR * np.sqrt(total(values**2))
 
         # Each option of a tick list has shares of its own.
-        old_cell = namesake[old_task] % self.questions * k + old.label
-        new_cell = new_task % self.questions * k + new.label
+        old_cell = namesake[old_task] % self.width * k + old.label
+        new_cell = new_task % self.width * k + new.label
         cells = np.r_[old_cell[paired[old_task]], new_cell]
-        counts = np.bincount(cells, minlength=self.questions * k).reshape(-1, k)
+        counts = np.bincount(cells, minlength=self.width * k).reshape(-1, k)
         shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-        chance = (shares**2).sum(1)[twin % self.questions]
+        chance = (shares**2).sum(1)[twin % self.width]
         f_chance = mean(shares.ravel()[old_cell])
         g_chance = np.bincount(new_task, shares.ravel()[new_cell], new.n_tasks)
 
@@ -111,7 +111,7 @@ class Overlap:
 
         seen = beyond_chance(namesake)
         # Batches that are both sorted by class agree too, but as much with the task next door.
-        nearby = beyond_chance((namesake + self.questions) % new.n_tasks)
+        nearby = beyond_chance((namesake + self.width) % new.n_tasks)
 
         # Agreement is measured on these very tasks, as follow-ups go to those that have the least.
         within, several = mean(occurrences(old_keys, old_keys)), n > 1

@@ -2,46 +2,60 @@
 
 from typing import Any
 
+import numpy as np
+
 from crowdbp.analysis.agreement import agreement
 from crowdbp.analysis.review import expected_accuracy
-from crowdbp.engine.posterior import Posterior
+from crowdbp.data.graph import NO_GOLD
+from crowdbp.engine.shards import Shard
 from crowdbp.io.account import counted
 from crowdbp.io.columns import Series, as_text, to_polars
-from crowdbp.io.crowd import Crowd
+from crowdbp.outputs.fitted import Fitted
 
 
-def describe_input(
-    crowd: Crowd, classes: Series, tasks: int, answers: int, gold: int
-) -> dict[str, Any]:
-    """The part of the summary that comes of reading. A cluster's crowd cannot count itself."""
+def summary_of(fitted: Fitted) -> dict[str, Any]:
+    """It reads the answers through jobs alone, since they may be on a cluster's nodes."""
+    q, posterior, joined = fitted.question, fitted.posterior, fitted.joined
+    shards, earlier = posterior.shards, joined.counts if joined else {}
+    answers = fitted.every_batch.shards.n_answers // q.width - earlier.get("answers", 0)
+    agreed = agreement(shards)
     return {
-        "tasks": tasks,
-        "workers": len(crowd.workers),
+        "tasks": shards.n_tasks // q.width,
+        "workers": len(q.workers) - earlier.get("workers", 0),
         "answers": answers,
-        "classes": _json(classes),
-        "multi_select": crowd.options is not None,
-        "gold": gold,
-        "rows_read": answers + sum(crowd.skipped.values()),
-        "skipped": dict(crowd.skipped),
-        "format": crowd.format,
-    }
-
-
-def describe_fit(fit: Posterior) -> dict[str, Any]:
-    """The part of the summary that comes of fitting. It reads the shards through jobs alone."""
-    agreed = agreement(fit.shards)
-    return {
-        "model": fit.model,
-        "converged": bool(fit.converged),
-        "sweeps": int(fit.sweeps),
-        "expected_accuracy": expected_accuracy(fit),
+        "classes": _json(q.classes if q.options is None else q.options),
+        "multi_select": q.options is not None,
+        "gold": sum(shards.each(_count_gold)) // q.width,
+        "rows_read": answers + sum(q.skipped.values()),
+        "skipped": dict(q.skipped),
+        "format": q.format,
+        "model": posterior.model,
+        "converged": bool(posterior.converged),
+        "sweeps": int(posterior.sweeps),
+        "expected_accuracy": _accuracy(fitted),
         "krippendorff_alpha": agreed.krippendorff_alpha,
         "fleiss_kappa": agreed.fleiss_kappa,
         "observed_agreement": agreed.observed,
-        "prior": str(fit.prior) if fit.prior else None,
-        "findings": dict(fit.findings),
-        "notes": list(fit.notes),
+        "prior": str(posterior.prior) if posterior.prior else None,
+        "findings": dict(posterior.findings),
+        "notes": list(posterior.notes),
+        "warm_start": earlier or None,
+        "notices": list(fitted.notices),
     }
+
+
+def _count_gold(shard: Shard) -> int:
+    return int(np.count_nonzero(shard.graph.gold != NO_GOLD))
+
+
+def _accuracy(fitted: Fitted) -> float | None:
+    q = fitted.question
+    if q.options is None:
+        return expected_accuracy(fitted.posterior)
+    # A set is right if every option is.
+    sets = fitted.beliefs.best()[1].reshape(-1, q.width).prod(axis=1, dtype=np.float64)
+    sets = sets[q.graph.gold[:: q.width] == NO_GOLD]
+    return float(sets.mean()) if len(sets) else None
 
 
 def sentences(summary: dict[str, Any]) -> list[str]:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import narwhals as nw
 import numpy as np
 
-from crowdbp.api import aggregate
+from crowdbp.api.aggregate import aggregate
 from crowdbp.data.prior import Prior
 from crowdbp.errors import InputError
+from crowdbp.outputs.tables import class_probabilities
 from crowdbp.result import Result
-from crowdbp.tabulate import class_probabilities
 
 COLUMNS = ["task", "worker", "label"]
 
@@ -64,11 +64,11 @@ class BeliefPropagation:
         """A frame indexed by `task`, with a column for each class."""
         import pandas as pd
 
-        crowd, beliefs = self._result.crowd, self._result.beliefs
+        question, beliefs = self._result.fitted.question, self._result.fitted.beliefs
         return pd.DataFrame(
             class_probabilities(beliefs, *beliefs.best()[1:]).T.astype(np.float64),
-            index=pd.Index(crowd.tasks.to_native(), name="task"),
-            columns=pd.Index(crowd.classes.to_native(), name="label"),
+            index=pd.Index(question.tasks.to_native(), name="task"),
+            columns=pd.Index(question.classes.to_native(), name="label"),
             copy=False,
         )
 

@@ -1,16 +1,18 @@
-"""Answers ready for a model, with what is needed to speak of them in the user's terms."""
+"""One question's answers, ready for a model, with what is needed to speak in the user's terms."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
+import narwhals as nw
 import polars as pl
 
 from crowdbp.data.graph import Graph
-from crowdbp.io.columns import Series
+
+Series = nw.Series[Any]
 
 
 @dataclass(frozen=True)
-class Crowd:
+class Question:
     """Entry i of `tasks`, `workers` or `classes` is the id of number i in the graph.
 
     They are in the caller's library and types, or Polars text for files. With multi-select, the
@@ -26,24 +28,24 @@ class Crowd:
     notices: list[str]
     format: str
     description: str  # one line on what was read
-    inputs: list[Path]
     passed: tuple[pl.LazyFrame, ...] = ()  # the `task` and `worker` of rows skipped for their label
+
+    @property
+    def width(self) -> int:
+        """How many of the graph's tasks make one of the user's."""
+        return 1 if self.options is None else len(self.options)
 
     @property
     def n_tasks(self) -> int:
         """As the user counts them."""
-        return self.graph.n_tasks // self._per_task
+        return self.graph.n_tasks // self.width
 
     @property
     def n_answers(self) -> int:
         """As the user counts them."""
-        return self.graph.n_answers // self._per_task
+        return self.graph.n_answers // self.width
 
     @property
     def rows_read(self) -> int:
         """A row that holds several answers, as in a wide sheet, counts once for each."""
         return self.n_answers + sum(self.skipped.values())
-
-    @property
-    def _per_task(self) -> int:
-        return 1 if self.options is None else len(self.options)

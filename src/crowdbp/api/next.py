@@ -1,32 +1,30 @@
 """The call that says which answers to buy next."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdbp.analysis.offers import LEAST_GAIN, Market, Offers, choose_offers
+from crowdbp.analysis.offers import Market, Offers, choose_offers
+from crowdbp.api.fitting import fit_answers
 from crowdbp.data.graph import NO_GOLD
+from crowdbp.data.question import Question
 from crowdbp.errors import InputError
-from crowdbp.fitting import fit_crowd
 from crowdbp.io.account import counted, listed
 from crowdbp.io.columns import Series, as_text
-from crowdbp.io.crowd import Crowd
+from crowdbp.io.inputs import Source
 from crowdbp.io.lookups import positions, read_pairs
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.saved.join import extended
 from crowdbp.io.saved.state import OPTION_MARK
-from crowdbp.method import require_whole
-from crowdbp.outcome import Outcome
+from crowdbp.io.tabulate import table
+from crowdbp.options import FitOptions, NextOptions, ReadOptions, takes
+from crowdbp.outputs.fitted import Fitted
 from crowdbp.result import Result
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.memory import require_memory
 from crowdbp.runtime.progress import log, step
-from crowdbp.tabulate import pick, table
 
 OFFER_BYTES = 100  # in the auction and in the table
 
@@ -42,79 +40,53 @@ class NextAnswers:
         return "\n  ".join(["crowdbp.NextAnswers", *self.summary["advice"]])
 
 
-def next_answers(
-    answers: Any,
-    budget: int,
-    *,
-    available: Any = None,
-    max_per_worker: int | None = None,
-    min_gain: float = LEAST_GAIN,
-    task: str | Sequence[str] = (),
-    worker: str | None = None,
-    **settings: Any,
-) -> NextAnswers:
+@takes(NextOptions)
+def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     """Choose whom to ask about which tasks, so as to mend the most labels.
 
-    Args:
-        answers: The answers so far, as `aggregate` takes them, or the result of that call.
-        budget: The most answers to buy.
-        available: A path or table of the `task, worker` pairs that can be asked. It may name new
-            tasks and new workers. If None, any known worker can be asked about any task.
-        max_per_worker: The most answers to ask of one worker.
-        min_gain: An answer must add this much to the chance that its task's label is right.
-        task, worker: The columns, where their names are not the usual ones.
-        settings: `model`, `gold`, `warm_start` and the rest, as `aggregate` takes them.
+    `answers` are those so far, as `aggregate` takes them, or the result of that call.
 
-    Raises:
-        InputError: The input cannot be used. The message says why, and what to do.
+    Raises `InputError` if the input cannot be used. The message says why, and what to do.
     """
-    require_whole("budget", budget, least=1)
-    if max_per_worker is not None:
-        require_whole("max_per_worker", max_per_worker, least=1)
-    if not (isinstance(min_gain, Real) and 0 <= float(min_gain) <= 1):
-        raise InputError(f"The least gain must lie between 0 and 1, not {min_gain!r}.")
-    columns = ReadOptions(task=cast(Any, task), worker=worker)  # it takes a lone name too
-    listing = None if available is None else read_pairs(available, columns)
-    outcome = _outcome(answers, settings, columns)
+    columns = ReadOptions(task=options.task, worker=options.worker)
+    listing = None if options.available is None else read_pairs(options.available, columns)
+    fitted, budget = _result(answers, options).fitted, int(options.budget)
 
-    crowd = outcome.crowd
-    questions = 1 if crowd.options is None else len(crowd.options)
-    tasks, workers, pairs = crowd.tasks[::questions], crowd.workers, None
+    question = fitted.question
+    tasks, workers, pairs = question.tasks[:: question.width], question.workers, None
     if listing is not None:
         if listing.is_empty():
             log.warning("The available pairs have no row with both a task and a worker.")
-        listing = _of_this_job(listing, tasks, outcome)
+        listing = _of_this_job(listing, tasks, fitted)
         tasks, task_codes = _coded(listing["task"], tasks, "task")
         workers, worker_codes = _coded(listing["worker"], workers, "worker")
         pairs = task_codes, worker_codes
-    most = min(int(budget), len(tasks) * len(workers) if listing is None else len(listing))
+    most = min(budget, len(tasks) * len(workers) if listing is None else len(listing))
     require_memory(OFFER_BYTES * most, f"Choosing {most:,} answers", "Lower the budget.")
     step("Choosing answers")
-    passed = _passed(crowd, tasks, workers)
+    passed, least = _passed(question, tasks, workers), float(options.min_gain)
     market = Market(
-        crowd.graph, int(budget), pairs, max_per_worker, float(min_gain), passed, questions
+        question.graph, budget, pairs, options.max_per_worker, least, passed, question.width
     )
-    offers = choose_offers(outcome.every_batch, market)
-    chosen = table(
-        tasks, task=pick(tasks, offers.task), worker=pick(workers, offers.worker), gain=offers.gain
-    )
+    offers = choose_offers(fitted.every_batch, market)
+    chosen = table(tasks, task=tasks[offers.task], worker=workers[offers.worker], gain=offers.gain)
     return NextAnswers(chosen.to_native(), _summary(offers, market, len(tasks)))
 
 
-def _outcome(answers: Any, settings: dict[str, Any], columns: ReadOptions) -> Outcome:
-    if isinstance(answers, Result):
-        if settings:
-            raise InputError(f"A result is fitted already. Leave out {listed(settings)}.")
-        return answers
-    if isinstance(earlier := settings.get("warm_start"), Result):
-        settings = settings | {"warm_start": earlier.fitted.state()}
-    return Outcome(fit_crowd(answers, task=columns.task, worker=columns.worker, **settings))
+def _result(answers: Any, options: NextOptions) -> Result:
+    if not isinstance(answers, Result):
+        return fit_answers(Source.of(answers), options)
+    if given := [
+        name for name in options.only(FitOptions).given() if name not in ("task", "worker")
+    ]:
+        raise InputError(f"A result is fitted already. Leave out {listed(given)}.")
+    return answers
 
 
-def _of_this_job(listing: pl.DataFrame, tasks: Series, outcome: Outcome) -> pl.DataFrame:
+def _of_this_job(listing: pl.DataFrame, tasks: Series, fitted: Fitted) -> pl.DataFrame:
     """The pairs, less those on a warm start's other tasks, which would pass for unanswered."""
     strange = positions(listing["task"], tasks) < 0
-    if joined := outcome.fitted.joined:
+    if joined := fitted.joined:
         saved = joined.state.tasks.str.split(OPTION_MARK).list.first()
         if (earlier := strange & listing["task"].is_in(saved.implode()).to_numpy()).any():
             log.warning(
@@ -123,7 +95,7 @@ def _of_this_job(listing: pl.DataFrame, tasks: Series, outcome: Outcome) -> pl.D
                 counted(int(earlier.sum()), "available pair"),
             )
             return listing.filter(~earlier)
-    workers = outcome.crowd.workers
+    workers = fitted.question.workers
     if len(listing) and strange.all() and positions(listing["worker"], workers).max() < 0:
         raise InputError(
             "The available pairs share no task and no worker with the answers. Their tasks are "
@@ -133,16 +105,18 @@ def _of_this_job(listing: pl.DataFrame, tasks: Series, outcome: Outcome) -> pl.D
     return listing
 
 
-def _passed(crowd: Crowd, tasks: Series, workers: Series) -> tuple[Ints, Ints]:
+def _passed(question: Question, tasks: Series, workers: Series) -> tuple[Ints, Ints]:
     """The pairs whose row was skipped, so that nobody is given the same task again."""
     empty = pl.DataFrame(schema={"task": pl.String, "worker": pl.String})
-    parts = (pl.DataFrame(list(map(as_text, part.collect()))) for part in crowd.passed)
+    parts = (pl.DataFrame(list(map(as_text, part.collect()))) for part in question.passed)
     rows = pl.concat([empty, *parts]).select(pl.all().str.strip_chars())
     task, worker = positions(rows["task"], tasks), positions(rows["worker"], workers)
     known = (task >= 0) & (worker >= 0)
     # A table with a row for every pair is an unrolled sheet, whose blanks were never asked.
-    blanks = crowd.skipped.get("blank label", 0)
-    if blanks >= len(rows) and crowd.n_answers + blanks >= crowd.n_tasks * len(crowd.workers):
+    blanks = question.skipped.get("blank label", 0)
+    if blanks >= len(rows) and question.n_answers + blanks >= question.n_tasks * len(
+        question.workers
+    ):
         known[:] = False
     return task[known], worker[known]
 

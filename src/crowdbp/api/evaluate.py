@@ -10,13 +10,14 @@ import polars as pl
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted, listed
 from crowdbp.io.classes import Classes, merge_spellings
-from crowdbp.io.inputs import name_of, paths_of
+from crowdbp.io.inputs import Source
 from crowdbp.io.lookups import positions, read_labels
 from crowdbp.io.options import ReadOptions
+from crowdbp.io.tabulate import table
 from crowdbp.io.ticks import tick_lists
+from crowdbp.result import Result
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.progress import log
-from crowdbp.tabulate import table
 
 FLOOR = 1e-6  # keeps one impossible truth from making the log loss infinite
 BINS = 10
@@ -59,13 +60,14 @@ def evaluate(
         gold: The gold that the labels were made with. Its tasks are left out.
         multi_select: Labels are sets, such as `a|b`. Those that crowdbp wrote are recognised.
     """
-    labels = labels.labels if hasattr(labels, "fitted") else labels
+    labels = labels.labels if isinstance(labels, Result) else labels
     ours = read_labels(labels, ReadOptions(label="label", multi_select=True), "labels", keep=True)
-    p_columns = _checked_probabilities(ours, _name(labels, "The labels"))
+    p_columns = _checked_probabilities(ours, Source.of(labels).name("The labels"))
     off = (ours.select(p_columns).sum_horizontal() - 1).abs() > SLACK if p_columns else None
     sets = multi_select or (off is not None and off.any())
     if not sets:
         ours = ours.filter(pl.col("label") != NO_TICKS)
+    name = Source.of(truth).name("The truth")
     known = read_labels(truth, ReadOptions(multi_select=sets), "truth")
     if gold is not None:
         given = read_labels(gold, ReadOptions(multi_select=sets))
@@ -73,14 +75,14 @@ def evaluate(
 
     if known.is_empty():
         raise InputError(
-            f"{_name(truth, 'The truth')} has no task{' but gold' * (gold is not None)} with a "
+            f"{name} has no task{' but gold' * (gold is not None)} with a "
             "label, so there is nothing to score. Add the true labels of some other tasks."
         )
 
     place = positions(known["task"], ours["task"])
     if not np.any(found := place >= 0):
         raise InputError(
-            f"{_name(truth, 'The truth')} has no task{' but gold' * (gold is not None)} in common "
+            f"{name} has no task{' but gold' * (gold is not None)} in common "
             f"with the labels. It names {listed(known['task'], 3)}, and they name "
             f"{listed(ours['task'], 3) or 'none'}. Use the same ids in both."
         )
@@ -96,7 +98,7 @@ def evaluate(
     named = [column.removeprefix("p_") for column in p_columns]
     classes, said, true = _coded(ours["label"], known["label"], named, sets)
     right, by_class = _compare(said, true, len(ours), classes)
-    _check_spellings(by_class, named, _name(truth, "The truth"))
+    _check_spellings(by_class, named, name)
     p = ours.select(p_columns).to_numpy() if p_columns else None
     bins = _calibration(ours.get_column("confidence", default=None), right)
     gap = (bins["tasks"] * (bins["confidence"] - bins["accuracy"]).abs()).sum()
@@ -205,7 +207,3 @@ def _in_kind(scores: pl.DataFrame, model: Any) -> Any:
         return scores
     column = given if isinstance(given, nw.Series) else given[:, 0]
     return table(column, **scores.to_dict()).to_native()
-
-
-def _name(source: Any, otherwise: str) -> str:
-    return name_of(source) if paths_of(source) else otherwise

@@ -1,0 +1,338 @@
+"""Every option and output, once. The commands, their help and the Python calls are made from here.
+
+An option is a field of the group that has its purpose. A group's docstring heads it in the help.
+"""
+
+import functools
+import inspect
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Protocol, TypeVar, cast
+
+from crowdbp.errors import InputError, require_within
+
+if TYPE_CHECKING:
+    from crowdbp.data.prior import Prior
+
+Target = str | os.PathLike[str]
+G = TypeVar("G", bound="Group")
+P = ParamSpec("P")
+R = TypeVar("R", covariant=True)
+
+MODELS = ("auto", "one-coin", "confusion", "majority", "kos", "em", "amf", "ebp")
+FORMATS = (
+    "long",
+    "wide",
+    "matrix",
+    "snorkel",
+    "mturk",
+    "toloka",
+    "label-studio",
+    "prodigy",
+    "sagemaker",
+    "zooniverse",
+    "appen",
+)
+REPEATS = ("last", "first", "all")
+
+
+@dataclass(frozen=True)
+class Option:
+    """What users are told of an option, and what it may be. Without a `metavar` it is a flag."""
+
+    help: str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    least: float | None = None  # it is a number from this up, and a whole one if this is
+    most: float = math.inf
+    repeated: bool = False  # the command takes it several times
+    commas: bool = False  # the command takes a list with commas
+    flags: tuple[str, ...] = ()  # on the command line, where they differ from the keyword
+
+
+@dataclass(frozen=True)
+class Input(Option):
+    """A file that is read, and that no output may replace. From Python it may be a table."""
+
+    metavar: str | None = "FILE"
+
+
+@dataclass(frozen=True)
+class Output(Option):
+    """A file that is written from the result's attribute of the same name."""
+
+    metavar: str | None = "FILE"
+    table: bool = True
+    gathered: bool = False  # it needs every task on one machine
+
+
+@dataclass(frozen=True)
+class Group:
+    """Options that are checked when they are given, before any time is spent."""
+
+    def __post_init__(self) -> None:
+        for name, option, default in self.described():
+            if (value := getattr(self, name)) is None and default is None:
+                continue
+            if option.choices and value not in option.choices:
+                raise InputError(
+                    f"{name} must be one of {', '.join(option.choices)}, not {value!r}."
+                )
+            if option.least is not None:
+                require_within(name, value, option.least, option.most)
+            if isinstance(option, Output) and not isinstance(value, str | os.PathLike):
+                raise InputError(f"{name} must be the path of a file to write, not {value!r}.")
+
+    @classmethod
+    def described(cls) -> Iterator[tuple[str, Option, Any]]:
+        """Each option's name, description and default."""
+        for field in fields(cls):
+            yield field.name, cast(Any, field.type).__metadata__[0], field.default
+
+    def only(self, group: type[G]) -> G:
+        """The options of one group, with its defaults for any that these lack."""
+        return group(**{f.name: getattr(self, f.name, f.default) for f in fields(group)})
+
+    def given(self) -> list[str]:
+        """The names of the options that differ from their defaults."""
+        values = ((name, getattr(self, name), default) for name, _, default in self.described())
+        return [name for name, x, default in values if type(x) is not type(default) or x != default]
+
+    def inputs(self) -> dict[Path, str]:
+        """The files to be read, each with the name of its option."""
+        values = ((name, getattr(self, name), option) for name, option, _ in self.described())
+        return {
+            Path(value).expanduser(): name
+            for name, value, option in values
+            if isinstance(option, Input) and isinstance(value, str | os.PathLike)
+        }
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True)
+class ReadOptions(Group):
+    """How to read the answers, where that is not recognised"""
+
+    classes: Annotated[
+        Sequence[Any] | None,
+        Option("The possible answers. Any other is skipped and reported.", "A,B,C", commas=True),
+    ] = None
+    _: KW_ONLY
+    task: Annotated[
+        tuple[str, ...] | Any,
+        Option("The column of task ids. Give several for a composite key.", "COL", repeated=True),
+    ] = ()
+    worker: Annotated[
+        str | None, Option("The column of worker ids, or a wide sheet's columns (rater_*).", "COL")
+    ] = None
+    label: Annotated[
+        str | None, Option("The column of answers, or a platform's question.", "COL")
+    ] = None
+    format: Annotated[str | None, Option("The file's layout.", "NAME", FORMATS)] = None
+    sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME")] = None
+    worker_from_file: Annotated[bool, Option("Each file holds one worker's answers.")] = False
+    multi_select: Annotated[bool, Option("An answer may tick several options.")] = False
+    repeats: Annotated[
+        str,
+        Option("Which answers stand when a worker answers a task more than once.", "RULE", REPEATS),
+    ] = "last"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        task: Any = () if self.task is None else self.task
+        self._set("task", tuple(map(str, (task,) if isinstance(task, str | int) else task)))
+        for role in ("worker", "label"):  # pandas columns can be numbers
+            if getattr(self, role) is not None:
+                self._set(role, str(getattr(self, role)))
+        if self.classes is not None:
+            classes = self.classes.split(",") if isinstance(self.classes, str) else self.classes
+            self._set("classes", tuple(classes))
+        if self.worker and self.worker_from_file:
+            raise InputError("Give either --worker or --worker-from-file, not both.")
+
+
+@dataclass(frozen=True)
+class ModelOptions(Group):
+    """How to weigh the answers"""
+
+    model: Annotated[str, Option("The model to fit.", "NAME", MODELS)] = "auto"
+    gold: Annotated[Any, Input("Labels known beforehand, as task,label rows.")] = None
+    prior: Annotated[
+        "str | Prior | None",
+        Option(
+            "The spread of worker accuracy: 0.5:0.5,0.9:0.5 (accuracy:share) or beta:2,1.", "PRIOR"
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prior is not None:
+            from crowdbp.data.prior import Prior  # late, so that help need not wait for NumPy
+
+            self._set("prior", Prior.parse(self.prior))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WarmStartOptions(Group):
+    """Earlier batches"""
+
+    warm_start: Annotated[
+        Any, Input("Build on what earlier batches, kept with --save, show about the workers.")
+    ] = None
+    reused_ids: Annotated[
+        str,
+        Option(
+            "Whether ids that the warm start also has name the same tasks.",
+            "RULE",
+            ("auto", "same", "different"),
+        ),
+    ] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Group):
+    """How to run"""
+
+    threads: Annotated[
+        int | None, Option("Threads to use, on each node if any. By default, all.", "N", least=1)
+    ] = None
+    seed: Annotated[int, Option("Seed for whatever is random.", "N", least=0)] = 0
+    scheduler: Annotated[
+        Any, Option("Run on the nodes of this Dask scheduler (HOST:PORT).", "ADDRESS")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(Group):
+    """What the tables hold"""
+
+    probabilities: Annotated[
+        bool | None, Option("Give each class's probability. By default, up to 50 classes.")
+    ] = None
+    doubts: Annotated[
+        int, Option("The most doubtful answers or gold labels to list.", "N", least=1)
+    ] = 100
+
+
+@dataclass(frozen=True)
+class OutputOptions(Group):
+    """What to write"""
+
+    labels: Annotated[
+        Target | None,
+        Output(
+            "The labels (csv, tsv, parquet, jsonl or xlsx), which the command otherwise prints."
+            " With --scheduler it may be a folder, which the nodes fill.",
+            flags=("-o", "--output"),
+        ),
+    ] = None
+    _: KW_ONLY
+    workers: Annotated[Target | None, Output("Each worker's accuracy and verdict.")] = None
+    summary: Annotated[Target | None, Output("The summary, as JSON.", table=False)] = None
+    report: Annotated[
+        Target | None, Output("A report to share, as one HTML page.", table=False, gathered=True)
+    ] = None
+    confusion: Annotated[Target | None, Output("Each worker's confusion table.")] = None
+    kappas: Annotated[Target | None, Output("Cohen's kappa for pairs of workers.")] = None
+    doubtful_answers: Annotated[Target | None, Output("The answers likeliest to be wrong.")] = None
+    doubtful_gold: Annotated[Target | None, Output("The gold that is probably wrong.")] = None
+    save: Annotated[
+        Target | None, Output("The state that --warm-start reads.", table=False, gathered=True)
+    ] = None
+
+    def outputs(self) -> dict[str, tuple[Target, Output]]:
+        """Those that are asked for."""
+        named = ((name, getattr(self, name), option) for name, option, _ in self.described())
+        return {name: (x, o) for name, x, o in named if isinstance(o, Output) and x is not None}
+
+
+@dataclass(frozen=True)
+class BudgetOptions(Group):
+    """What can be bought"""
+
+    budget: Annotated[int, Option("The most answers to buy.", "N", least=1)]
+    _: KW_ONLY
+    available: Annotated[
+        Any, Input("The task,worker pairs that can be asked, new ones too. By default, any known.")
+    ] = None
+    max_per_worker: Annotated[
+        int | None,
+        Option(
+            "The most to ask of one worker. By default, what the busiest has given so far, and"
+            " with --available no limit.",
+            "N",
+            least=1,
+        ),
+    ] = None
+    min_gain: Annotated[
+        float,
+        Option(
+            "Buy no answer that adds less to the chance of a right label.", "G", least=0.0, most=1
+        ),
+    ] = 0.001  # below this, a thousand answers would not mend one label
+
+
+@dataclass(frozen=True)
+class _Folder(Group):
+    folder: Annotated[
+        Target,
+        Option(
+            "Where the labels go, in parts: CSV, unless its name has another format's extension."
+            " It must be new, be empty, or hold only an earlier run's parts."
+        ),
+    ]
+
+
+# The options of each call. The last group named has the first positional arguments.
+
+
+@dataclass(frozen=True)
+class FitOptions(RunOptions, WarmStartOptions, ReadOptions, ModelOptions):
+    """What every call that fits a model takes."""
+
+
+@dataclass(frozen=True)
+class AggregateOptions(OutputOptions, TableOptions, FitOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class FolderOptions(AggregateOptions, _Folder):
+    pass
+
+
+@dataclass(frozen=True)
+class NextOptions(FitOptions, BudgetOptions):
+    pass
+
+
+class Call(Protocol[P, R]):
+    """A function of the answers, or a method, and then of some options."""
+
+    def __call__(self, answers: Any, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    def __get__(self, instance: Any, owner: Any = None) -> Callable[P, R]: ...
+
+
+def takes(group: Callable[P, G]) -> Callable[[Callable[[Any, G], R]], Call[P, R]]:
+    """Turn `f(answers, options)` into a call whose keywords editors and `help` can see."""
+
+    def decorate(function: Callable[[Any, G], R]) -> Call[P, R]:
+        @functools.wraps(function)
+        def call(answers: Any, *args: P.args, **kwargs: P.kwargs) -> R:
+            return function(answers, group(*args, **kwargs))
+
+        first = next(iter(inspect.signature(function).parameters.values()))
+        keywords = inspect.signature(group).parameters.values()
+        bare = [keyword.replace(annotation=keyword.empty) for keyword in keywords]
+        cast(Any, call).__signature__ = inspect.Signature([first, *bare])
+        lines = (f"    {name}: {o.help}" for name, o, _ in cast(Group, group).described())
+        call.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Options:", *lines])
+        return cast(Call[P, R], call)
+
+    return decorate

@@ -1,0 +1,73 @@
+"""A question with its posterior, from which every output is made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from crowdbp.data.beliefs import Beliefs
+from crowdbp.data.question import Question, Series
+from crowdbp.engine.posterior import Posterior
+from crowdbp.io.saved.join import Joined, state_of
+from crowdbp.io.saved.state import State
+from crowdbp.models.fitting import fit_notices
+from crowdbp.options import FitOptions, TableOptions
+from crowdbp.runtime.arrays import Ints
+from crowdbp.runtime.progress import log
+
+if TYPE_CHECKING:
+    from crowdbp.analysis.workers import Ratings
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """After a warm start, tables of tasks cover the new batch, and those of workers every one."""
+
+    question: Question  # the batch
+    every_batch: Posterior  # the batch's tasks come first
+    options: TableOptions
+    notices: list[str]  # of reading and of fitting
+    joined: Joined | None = None
+    remote_ids: Callable[[Ints], Series] | None = None  # where the tasks stay on a cluster's nodes
+
+    @classmethod
+    def of(
+        cls,
+        question: Question,
+        posterior: Posterior,
+        options: FitOptions,
+        joined: Joined | None = None,
+    ) -> "Fitted":
+        """Logs the notices of fitting."""
+        for notice in (notices := fit_notices(posterior, options)):
+            log.warning("%s", notice)
+        tables = options.only(TableOptions)
+        return cls(question, posterior, tables, question.notices + notices, joined)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """Of the batch's tasks alone."""
+        if self.joined is None:
+            return self.every_batch
+        return self.every_batch.first(self.question.graph.n_tasks)
+
+    @cached_property
+    def beliefs(self) -> Beliefs:
+        return self.posterior.beliefs()
+
+    @cached_property
+    def ratings(self) -> "Ratings":
+        from crowdbp.analysis.workers import rate_workers  # late, since few runs need it
+
+        return rate_workers(self.every_batch)
+
+    def state(self) -> State:
+        return self.joined.state if self.joined else state_of(self.question)
+
+    def task_columns(self, codes: Ints) -> dict[str, Series]:
+        """The columns that name these tasks of the graph, in any table."""
+        question = self.question
+        columns = {"task": self.remote_ids(codes) if self.remote_ids else question.tasks[codes]}
+        if question.options is not None:
+            columns["option"] = question.options[codes % question.width]
+        return columns
