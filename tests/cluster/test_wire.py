@@ -4,25 +4,29 @@ from types import SimpleNamespace
 import pytest
 from distributed.threadpoolexecutor import ThreadPoolExecutor
 
-from crowdbp.cluster.wire import Address, NodeLost, ask
+from crowdbp.cluster.node import Node
+from crowdbp.cluster.wire import Address, NodeLost, Parcel, ask
 
 
-def call_failing_with(failure):
-    async def actor_execute(**message):
-        return {"status": "error", "exception": failure}
-
-    asyncio.run(ask(SimpleNamespace(actor_execute=actor_execute), Address("node", "key"), "run"))
+def call(method):
+    return asyncio.run(ask(SimpleNamespace(run=method), Address("node", "key"), "run"))
 
 
 def test_a_closing_node_counts_as_lost():
     threads = ThreadPoolExecutor(1)
     threads.shutdown()
-    with pytest.raises(RuntimeError) as refusal:
-        threads.submit(print)
     with pytest.raises(NodeLost):
-        call_failing_with(refusal.value)
+        call(lambda: threads.submit(print))
 
 
-def test_a_jobs_own_failure_is_passed_on():
-    with pytest.raises(RuntimeError, match="in the job"):
-        call_failing_with(RuntimeError("in the job"))
+def fail(node, kind):
+    raise kind("in the job")
+
+
+@pytest.mark.parametrize("kind", [RuntimeError, OSError])
+def test_a_jobs_own_failure_is_passed_on(kind):
+    async def run():
+        return Node("key").run(Parcel.of((fail, [kind], None, [])))
+
+    with pytest.raises(kind, match="in the job"):
+        call(run)

@@ -13,12 +13,14 @@ from crowdbp.errors import InputError
 
 @contextmanager
 def connected(scheduler: Any, patience: float) -> Iterator[Any]:
-    """A caller's own client is left open."""
+    """Always a client of our own, since actors call nodes directly only if theirs is set to."""
+    options = {"direct_to_workers": True}
     if isinstance(scheduler, Client):
         if scheduler.asynchronous or scheduler.status != "running":
             raise InputError("The Dask client must be open, and not asynchronous.")
-        yield scheduler
-        return
+        direct = scheduler.direct_to_workers is not False
+        options = {"direct_to_workers": direct, "security": scheduler.security}
+        scheduler = scheduler.scheduler.address
     address = getattr(scheduler, "scheduler_address", scheduler)  # as a LocalCluster has
     if not isinstance(address, str) or not address.strip():  # Dask would start a cluster instead
         raise InputError(
@@ -26,7 +28,7 @@ def connected(scheduler: Any, patience: float) -> Iterator[Any]:
             f" {scheduler!r}."
         )
     try:
-        client = _connect(scheduler, patience)
+        client = _connect(scheduler, patience, options)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         cause = str(error) or "it stays silent"
         raise InputError(
@@ -40,13 +42,15 @@ def connected(scheduler: Any, patience: float) -> Iterator[Any]:
             client.close(timeout=patience)
 
 
-def _connect(scheduler: Any, patience: float) -> Any:
+def _connect(scheduler: Any, patience: float, options: dict[str, Any]) -> Any:
     """Dask's own limit does not cover a port that accepts the call and never speaks."""
     opened: Future[Any] = Future()
 
     def attempt() -> None:
         try:
-            client = Client(scheduler, timeout=patience, set_as_default=False, name="crowdbp")
+            client = Client(
+                scheduler, timeout=patience, set_as_default=False, name="crowdbp", **options
+            )
         except Exception as error:
             opened.set_exception(error)
         else:

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 import polars as pl
-from distributed import get_worker
+from distributed import Actor, get_worker
 
 from crowdbp import __version__
 from crowdbp.cluster.wire import Address, NodeLost, Parcel, ask
@@ -46,7 +46,13 @@ class Node:
     async def hand_over(self, number: int) -> Parcel:
         return self.outbox.pop(number)
 
-    def run(self, call: Parcel) -> Parcel:
+    def run(self, call: Parcel) -> Parcel | Exception:
+        try:
+            return self._run(call)
+        except Exception as failure:
+            return failure
+
+    def _run(self, call: Parcel) -> Parcel:
         job, args, keep_as, dropped = call.open()
         for number in dropped:
             del self._held[number]
@@ -69,12 +75,9 @@ class Node:
 
     def fetch(self, peer: Address, number: int) -> Any:
         """What another node has put in its outbox for this one."""
-
-        async def request() -> Any:
-            return await ask(self.worker.rpc(peer.worker), peer, "hand_over", number)
-
-        loop = self.worker.loop.asyncio_loop
-        return self.wait_for(asyncio.run_coroutine_threadsafe(request(), loop)).open()
+        actor = Actor(Node, peer.worker, peer.key, worker=self.worker)
+        request, loop = ask(actor, peer, "hand_over", number), self.worker.loop.asyncio_loop
+        return self.wait_for(asyncio.run_coroutine_threadsafe(request, loop)).open()
 
     def wait_for(self, future: "Future[T]") -> T:
         try:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, TypeVar
 
+from distributed import Actor
+
 from crowdbp.cluster.connection import connected
 from crowdbp.cluster.node import POLL, Held, Node, software
 from crowdbp.cluster.wire import Address, NodeLost, Parcel, ask
@@ -61,7 +63,6 @@ class Team:
         self.sent = self.received = 0  # bytes
         self._scheduler = client.scheduler.address
         self._actors: dict[Address, Any] = {}  # a node lives as long as its future is held
-        self._relay = client.direct_to_workers is False
         self._numbers = count()  # of handles
         self._dropped: list[int] = []  # handles that the nodes have yet to hear the end of
 
@@ -89,8 +90,8 @@ class Team:
         log.info("Running on %s.", counted(len(self), "node"))
 
     def dismiss(self) -> None:
-        for future in self._actors.values():
-            future.release()
+        if self.client.status == "running":
+            self.client.cancel(list(self._actors.values()), force=True)
         self._actors.clear()
 
     def all(self, job: Callable[..., T], *args: Any) -> list[T]:
@@ -149,10 +150,10 @@ class Team:
     def _compare_software(self) -> None:
         nothing: list[tuple[Any, ...]] = [()] * len(self)
         try:
-            found = self._ask("greet", nothing, None if self._relay else PATIENCE)
+            found = self._ask("greet", nothing, PATIENCE if self.client.direct_to_workers else None)
         except TimeoutError:  # a firewall may let the driver reach only the scheduler
             log.info("The nodes do not answer directly, so calls go through the scheduler.")
-            self._relay = True
+            self.client.direct_to_workers = False
             found = self._ask("greet", nothing)
         for node, theirs in zip(self.nodes, found, strict=True):
             for name, ours in software().items():
@@ -166,18 +167,17 @@ class Team:
         self, method: str, args: list[tuple[Any, ...]], limit: float | None = None
     ) -> list[Any]:
         async def ask_all() -> list[Any]:
-            calls = map(one, self.nodes, args)
-            return await asyncio.wait_for(self._watching(list(calls)), limit)
-
-        def one(node: Address, own: tuple[Any, ...]) -> Awaitable[Any]:
-            rpc = self.client.scheduler if self._relay else self.client.rpc(node.worker)
-            return ask(rpc, node, method, *own, relay=self._relay)
+            each = zip(actors, self.nodes, args, strict=True)
+            calls = [ask(actor, node, method, *own) for actor, node, own in each]
+            return await asyncio.wait_for(self._watching(calls), limit)
 
         self._require_scheduler()
+        with self.client.as_current():  # or an actor would call through the default client
+            actors = [Actor(Node, node.worker, node.key) for node in self.nodes]
         replies: list[Any] = self.client.sync(ask_all)
         return replies
 
-    async def _watching(self, calls: list[Awaitable[T]]) -> list[T]:
+    async def _watching(self, calls: Sequence[Awaitable[T]]) -> list[T]:
         """A call on a dead node can hang, so the scheduler's word on each is heeded meanwhile."""
         tasks = [asyncio.ensure_future(call) for call in calls]
         try:

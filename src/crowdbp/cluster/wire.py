@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from distributed.protocol.serialize import to_serialize
 
 from crowdbp.runtime.simd import aligned
 
@@ -46,24 +45,12 @@ class Address:
     key: str  # of the actor in it
 
 
-async def ask(rpc: Any, node: Address, method: str, *args: object, relay: bool = False) -> Any:
-    """Call an actor's method. `rpc` reaches its worker or, to `relay` the call, the scheduler.
-
-    This is the message that Dask's `Actor` sends. That class binds itself to whichever client is
-    the default, starts one in every worker, and cannot be told to stop waiting.
-    """
-    message = {"actor": node.key, "function": method, "args": list(map(to_serialize, args))}
+async def ask(actor: Any, node: Address, method: str, *args: object) -> Any:
+    """Call an actor's method. It returns a failure of its own, so what Dask raises is a loss."""
     try:
-        if relay:
-            reply = await rpc.proxy(worker=node.worker, msg={"op": "actor_execute", **message})
-        else:
-            reply = await rpc.actor_execute(**message)
-    except (OSError, KeyError) as error:  # the process or the actor is not there
+        reply = await getattr(actor, method)(*args)
+    except (OSError, RuntimeError) as error:  # it is out of reach, or its worker is closing
         raise NodeLost(node.worker) from error
-    if reply["status"] == "OK":
-        return reply["result"]
-    failure = reply["exception"]
-    # A worker that is closing still takes calls, but its threads no longer run them.
-    if isinstance(failure, RuntimeError) and "new futures after" in str(failure):
-        raise NodeLost(node.worker) from failure
-    raise failure
+    if isinstance(reply, Exception):
+        raise reply
+    return reply
