@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from crowdbp.api.estimator import BeliefPropagation as BeliefPropagation
     from crowdbp.api.evaluate import Evaluation as Evaluation
     from crowdbp.api.evaluate import evaluate as evaluate
+    from crowdbp.api.evaluate_scores import ScoreEvaluation as ScoreEvaluation
     from crowdbp.api.next import NextAnswers as NextAnswers
     from crowdbp.api.next import next_answers as next_answers
     from crowdbp.data.prior import Prior as Prior
@@ -32,6 +33,7 @@ _HOMES = {
     "BeliefPropagation": "api.estimator",
     "evaluate": "api.evaluate",
     "Evaluation": "api.evaluate",
+    "ScoreEvaluation": "api.evaluate_scores",
     "Result": "result",
     "next_answers": "api.next",
     "NextAnswers": "api.next",

@@ -136,6 +136,13 @@ class ReadOptions(Group):
     format: Annotated[str | None, Option("The file's layout.", "NAME", FORMATS)] = None
     sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME")] = None
     worker_from_file: Annotated[bool, Option("Each file holds one worker's answers.")] = False
+    scale: Annotated[
+        Any,
+        Option(
+            "Answers are ordered: 1..5 (any numbers in that range), low,medium,high, or numbers.",
+            "SCALE",
+        ),
+    ] = None
     multi_select: Annotated[bool, Option("An answer may tick several options.")] = False
     repeats: Annotated[
         str,
@@ -152,6 +159,13 @@ class ReadOptions(Group):
         if self.classes is not None:
             classes = self.classes.split(",") if isinstance(self.classes, str) else self.classes
             self._set("classes", tuple(classes))
+        if self.scale is not None:
+            from crowdbp.data.scale import Scale  # late, so that help need not wait for NumPy
+
+            self._set("scale", Scale.parse(self.scale))
+            if self.classes is not None or self.multi_select:
+                other = "--multi-select" if self.multi_select else "--classes"
+                raise InputError(f"Give either --scale or {other} for a question, not both.")
         if self.worker and self.worker_from_file:
             raise InputError("Give either --worker or --worker-from-file, not both.")
 

@@ -1,20 +1,20 @@
 """The result of `aggregate`, and the ways to write and show it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import polars as pl
 
 from crowdbp.io.columns import to_polars
 from crowdbp.io.saved.state import pack
-from crowdbp.io.tabulate import Frame
 from crowdbp.io.write import Outputs
 from crowdbp.options import OutputOptions, Target, takes
-from crowdbp.outputs import tables
+from crowdbp.outputs import scale_tables, tables
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.summary import sentences, summary_of
 from crowdbp.runtime.progress import log, step
@@ -32,38 +32,44 @@ class Result:
 
     @cached_property
     def labels(self) -> Any:
-        """A row a task: task, label, confidence, answers, tie, and p_<class> for each class."""
-        return self._table(tables.labels)
+        """A row a task: task, label, confidence, answers, tie, and p_<class> for each class.
+
+        On a scale they follow score, score_low and score_high.
+        """
+        return self._tables.labels(self.fitted).to_native()
 
     @cached_property
     def workers(self) -> Any:
-        """A row a worker: answers, accuracy with its 90% interval, verdict, favours, echoes."""
-        return self._table(tables.workers)
+        """A row a worker: answers, accuracy with its 90% interval, verdict, favours, echoes.
+
+        On a scale: answers, leniency with its interval, range, noise, correlation, weight, verdict.
+        """
+        return self._tables.workers(self.fitted).to_native()
 
     @cached_property
     def confusion(self) -> Any:
         """On the tasks labelled `label`, `worker` gave `answer` `count` times."""
-        return self._table(tables.confusion)
+        return self._tables.confusion(self.fitted).to_native()
 
     @cached_property
     def class_confusion(self) -> Any:
         """On the tasks labelled `label`, the whole crowd gave `answer` `count` times."""
-        return self._table(tables.class_confusion)
+        return self._tables.class_confusion(self.fitted).to_native()
 
     @cached_property
     def kappas(self) -> Any:
         """Cohen's kappa of pairs of workers: first, second, shared (tasks), agreement, kappa."""
-        return self._table(tables.kappas)
+        return self._tables.kappas(self.fitted).to_native()
 
     @cached_property
     def doubtful_answers(self) -> Any:
         """The answers most likely to be wrong: task, worker, answer, likely, chance_wrong."""
-        return self._table(tables.doubtful_answers)
+        return self._tables.doubtful_answers(self.fitted).to_native()
 
     @cached_property
     def doubtful_gold(self) -> Any:
         """The gold labels that are probably wrong: task, gold, likely, chance_wrong."""
-        return self._table(tables.doubtful_gold)
+        return self._tables.doubtful_gold(self.fitted).to_native()
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -78,7 +84,7 @@ class Result:
     @property
     def effective_workers(self) -> float | None:
         """How many independent workers the answers on a task are worth, on average."""
-        return self.fitted.ratings.effective_workers
+        return None if self.fitted.question.scale else self.fitted.ratings.effective_workers
 
     @takes(OutputOptions)
     def write(self, wanted: OutputOptions) -> None:
@@ -107,8 +113,9 @@ class Result:
 
         return notebook_card(self.labels, self.summary, list(self._inputs))
 
-    def _table(self, make: Callable[[Fitted], Frame]) -> Any:
-        return make(self.fitted).to_native()
+    @property
+    def _tables(self) -> ModuleType:
+        return scale_tables if self.fitted.question.scale else tables
 
 
 @contextmanager
@@ -135,7 +142,7 @@ def deliver(result: Result, wanted: OutputOptions, outputs: Outputs) -> None:
         elif name == "report":
             outputs.text(path, result.report() or "")
         elif name == "save":
-            ratings = tables.workers(result.fitted).iter_columns()
+            ratings = result._tables.workers(result.fitted).iter_columns()
             readable = pl.DataFrame({column.name: to_polars(column) for column in ratings})
             outputs.bytes(path, pack(result.fitted.state(), readable))
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.analysis.gain import error_removed, removed
+from crowdbp.analysis.gain import removed
 from crowdbp.analysis.record import NOBODY
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
@@ -25,6 +25,7 @@ class Lots:
     first_passed: Ints  # likewise, but for every task, the workers who were asked in vain
     passed: Ints
     available: tuple[Ints, Ints] | None  # tasks and workers; None for any pair
+    removed: Floats  # the share of the error that information removes, as `gain.removed` reads it
 
 
 class Auction:
@@ -60,7 +61,7 @@ class Auction:
             lots.error, lots.margin, lots.discount, lots.start, lots.worker,
             lots.first_passed, lots.passed,
             queue.astype(np.int64), place, stop, lots.available is None,
-            self.information, self.voice, room, error_removed(), least_gain,
+            self.information, self.voice, room, lots.removed, least_gain,
             self.held, self.latest, self.offers, self.gain,
             self.count, min(self.count + budget, len(self.gain)),
         )  # fmt: skip

@@ -26,28 +26,39 @@ class Confusion:
 
 def confusion(posterior: Posterior) -> Confusion:
     """Each worker's table."""
-    return Confusion(*_cells(posterior.shards, by_worker=True))
+    return _cells(posterior.shards, by_worker=True)
 
 
 def class_confusion(posterior: Posterior) -> Confusion:
     """All workers' tables added up."""
-    return Confusion(None, *_cells(posterior.shards, by_worker=False)[1:])
+    return _cells(posterior.shards, by_worker=False)
 
 
-def _cells(shards: Shards, by_worker: bool) -> tuple[Ints, Ints, Ints, Ints]:
-    keys, counts = np.concatenate(shards.each(_count_cells, by_worker), axis=1)
+def level_confusion(posterior: Posterior, level: Ints, by_worker: bool) -> Confusion:
+    """Between the levels of a scale, where an answer of class c is nearest to `level[c]`."""
+    return _cells(posterior.shards, by_worker, level)
+
+
+def _cells(shards: Shards, by_worker: bool, level: Ints | None = None) -> Confusion:
+    keys, counts = np.concatenate(shards.each(_count_cells, by_worker, level), axis=1)
     order = np.argsort(keys, kind="stable")  # which only has to merge the shards' sorted runs
     first = np.flatnonzero(np.diff(keys[order], prepend=-1))
     rest, answer = np.divmod(keys[order[first]], shards.n_classes)
     worker, label = np.divmod(rest, shards.n_classes)
-    return worker, label, answer, np.add.reduceat(counts[order], first)
+    count = np.add.reduceat(counts[order], first)
+    return Confusion(worker if by_worker else None, label, answer, count)
 
 
-def _count_cells(shard: Shard, by_worker: bool) -> Ints:
+def _count_cells(shard: Shard, by_worker: bool, level: Ints | None) -> Ints:
     g, k = shard.graph, shard.graph.n_classes
-    label, _, tie = shard.beliefs.best()
+    if shard.scores is None or level is None:
+        (label, _, tie), answer = shard.beliefs.best(), g.label
+    elif (p := shard.scores.p).size:
+        label, tie, answer = p.argmax(1), (p == p.max(1)[:, None]).sum(1) > 1, level[g.label]
+    else:
+        return np.zeros((2, 0), np.int64)
     size = g.answers_per_task()
-    keys = np.repeat(label.astype(np.int64) * k, size) + g.label
+    keys = np.repeat(label.astype(np.int64) * k, size) + answer
     if by_worker:
         keys += g.worker * np.int64(k * k)
     checked = ((size > 1) | (g.gold != NO_GOLD)) & ~tie

@@ -49,6 +49,12 @@ def error_removed() -> Floats:
     return np.pad(best_rate * spread**2, ((0, 0), (1, 0)))
 
 
+def variance_removed() -> Floats:
+    """The same table for a normal score, whose information is in units of its own precision."""
+    held = np.linspace(0, MOST_SPREAD, POINTS) ** 2
+    return np.tile(held / (1 + held), (2, 1))
+
+
 @helper
 def removed(table: Floats, margin: float, held: float) -> float:
     """Read `error_removed` between its points, at the information `held`."""

@@ -1,12 +1,12 @@
 """Which answers to buy next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crowdbp.analysis.auction import Auction, Lots
 from crowdbp.analysis.echoes import hear_with_echoes
-from crowdbp.analysis.gain import contests, information
+from crowdbp.analysis.gain import contests, error_removed, information, variance_removed
 from crowdbp.analysis.jury import sitting
 from crowdbp.analysis.panel import weigh_panel
 from crowdbp.analysis.record import NOBODY
@@ -17,6 +17,8 @@ from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.engine.posterior import Posterior
 from crowdbp.models.census import Census
 from crowdbp.models.registry import fit
+from crowdbp.models.scale.fit import ScalePosterior
+from crowdbp.models.weighted import answers_per_worker
 from crowdbp.options import BudgetOptions
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 
@@ -44,20 +46,23 @@ class Offers:
 
     task: Ints
     worker: Ints
-    gain: Floats  # the expected rise in the chance that the task's label is right
+    gain: Floats  # the expected rise in the chance that the task's label is right, or on a scale
+    # the fall in its score's variance, as a share of that among all tasks
     trial: Flags  # offered to find out how good the worker is
     saturated: bool  # some of the budget is left because no further answer gains enough
     capped: bool  # some is left because the workers worth asking are full
     max_per_worker: int  # the cap that was applied
-    rules: bool  # most answers so far come from labelling rules
+    rules: bool = False  # most answers so far come from labelling rules
 
 
 def choose_offers(posterior: Posterior, market: Market) -> Offers:
     """Where the model's confidence is no probability, the default model's is used."""
+    named = 0 if market.available is None else int(market.available[1].max(initial=0)) + 1
+    n = max(posterior.shards.n_workers, named)
+    if isinstance(posterior, ScalePosterior):
+        return _offers_on_scale(posterior, market, n)
     posterior = posterior if posterior.calibrated else fit(posterior.shards)
     shards = posterior.shards
-    named = 0 if market.available is None else int(market.available[1].max(initial=0)) + 1
-    n = max(shards.n_workers, named)
     with sitting(shards) as jury:
         hearing, _ = hear_with_echoes(jury)
         record, group = hearing.bench.record, hearing.bench.group
@@ -69,13 +74,32 @@ def choose_offers(posterior: Posterior, market: Market) -> Offers:
     voice = np.arange(n)
     voice[: len(group)] = np.where(group == NOBODY, voice[: len(group)], group)
     lots = _lots(market, posterior.beliefs(), record.shares, panel.correlation)
+    offers = _allot(lots, market, information(skill), voice, jury.answers, record.checked)
+    return replace(offers, rules=rules)
 
+
+def _offers_on_scale(posterior: ScalePosterior, market: Market, n: int) -> Offers:
+    """An answer gains the variance that it takes from its task's score, where all tasks have 1."""
+    graph = market.answered
+    variance = posterior.scores().variance[: graph.n_tasks] * (graph.gold == NO_GOLD)
+    variance = np.pad(variance, (0, _new_tasks(market)), constant_values=1)
+    column = variance[:, None].copy()
+    lots = _on_offer(market, column, 0 * column, variance, variance_removed())
+    answers = answers_per_worker(posterior.shards)
+    return _allot(lots, market, posterior.precisions(n), np.arange(n), answers, posterior.sums.n)
+
+
+def _allot(
+    lots: Lots, market: Market, worth: Floats, voice: Ints, answers: Ints | Floats, checked: Floats
+) -> Offers:
+    """`worth` is the information in an answer of each worker, newcomers included."""
+    n = len(worth)
     pairs = len(lots.error) * n if market.available is None else len(market.available[0])
     budget = min(market.budget, pairs)
-    cap = min(market.max_per_worker or _usual_cap(market, jury.answers, budget), budget)
-    auction = Auction(lots, information(skill), voice, budget)
-    ranked = np.argsort(-skill, kind="stable")[: np.count_nonzero(skill > 0)]
-    known = np.pad(record.checked, (0, n - shards.n_workers)) >= FEWEST_CHECKED
+    cap = min(market.max_per_worker or _usual_cap(market, answers, budget), budget)
+    auction = Auction(lots, worth, voice, budget)
+    ranked = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth > 0)]
+    known = np.pad(checked, (0, n - len(checked))) >= FEWEST_CHECKED
     little_known, least = ranked[~known[ranked]], market.least_gain
     reserve = min((budget + TRIALS // 2) // TRIALS, TRIAL_ANSWERS * len(little_known))
     # Trials come after the rest, so that the tasks with most to gain get the best workers.
@@ -94,7 +118,7 @@ def choose_offers(posterior: Posterior, market: Market) -> Offers:
     order = np.argsort(-auction.gain[:count], kind="stable")
     task, worker, _ = auction.offers[order].T
     trial = (first_trial <= order) & (order < last_trial)
-    return Offers(task, worker, auction.gain[order], trial, saturated, capped, cap, rules)
+    return Offers(task, worker, auction.gain[order], trial, saturated, capped, cap)
 
 
 def _lots(market: Market, beliefs: Beliefs, shares: Floats, correlation: float) -> Lots:
@@ -103,24 +127,42 @@ def _lots(market: Market, beliefs: Beliefs, shares: Floats, correlation: float) 
     error[graph.gold != NO_GOLD] = 0
     error, margin = error.reshape(-1, questions), margin.reshape(-1, questions)
     size = graph.answers_per_task()[::questions]
-    start = np.ascontiguousarray(graph.start[::questions])
-    if market.available is not None:
-        new = max(int(market.available[0].max(initial=0)) + 1 - len(size), 0)
+    if new := _new_tasks(market):
         blank_error, blank_margin = contests(Beliefs.from_dense(shares[None]))
         error = np.r_[error, np.tile(blank_error, (new, questions))]
         margin = np.r_[margin, np.tile(blank_margin, (new, questions))]
         size = np.pad(size, (0, new))
     # Correlated answers are worth n / (1 + (n - 1) c) independent ones; this is what one more adds.
     discount = (1 - correlation) / (1 + (size - 1) * correlation) / (1 + size * correlation)
-    task, worker = market.passed
+    return _on_offer(market, error, margin, discount, error_removed())
+
+
+def _new_tasks(market: Market) -> int:
+    named = 0 if market.available is None else int(market.available[0].max(initial=0)) + 1
+    return max(named - market.answered.n_tasks // market.questions, 0)
+
+
+def _on_offer(
+    market: Market, error: Floats, margin: Floats, discount: Floats, removed: Floats
+) -> Lots:
+    graph, (task, worker) = market.answered, market.passed
+    start = np.ascontiguousarray(graph.start[:: market.questions])
     order = np.argsort(task, kind="stable")
-    first_passed = np.searchsorted(task[order], np.arange(len(size) + 1))
+    first_passed = np.searchsorted(task[order], np.arange(len(error) + 1))
     return Lots(
-        error, margin, discount, start, graph.worker, first_passed, worker[order], market.available
+        error,
+        margin,
+        discount,
+        start,
+        graph.worker,
+        first_passed,
+        worker[order],
+        market.available,
+        removed,
     )
 
 
-def _usual_cap(market: Market, answers: Ints, budget: int) -> int:
+def _usual_cap(market: Market, answers: Ints | Floats, budget: int) -> int:
     """Without a list of who is available, nobody is asked for more than anyone has yet given."""
     if market.available is not None:
         return budget

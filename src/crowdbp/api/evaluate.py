@@ -7,11 +7,13 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from crowdbp.api.evaluate_scores import ScoreEvaluation, evaluate_scores, scale_of
+from crowdbp.data.scale import Scale
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted, listed
 from crowdbp.io.classes import Classes, merge_spellings
 from crowdbp.io.inputs import Source
-from crowdbp.io.lookups import positions, read_labels
+from crowdbp.io.lookups import INTERVAL, positions, read_labels
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.tabulate import table
 from crowdbp.io.ticks import tick_lists
@@ -49,9 +51,9 @@ class Evaluation:
 
 
 def evaluate(
-    labels: Any, truth: Any, *, gold: Any = None, multi_select: bool = False
-) -> Evaluation:
-    """Accuracy, F1 by class, log loss and calibration.
+    labels: Any, truth: Any, *, gold: Any = None, multi_select: bool = False, scale: Any = None
+) -> Evaluation | ScoreEvaluation:
+    """Accuracy, F1 by class, log loss and calibration; or for scores, error and correlation.
 
     Args:
         labels: A Result, or a path or table with `task` and `label`. Log loss needs the `p_<class>`
@@ -59,18 +61,25 @@ def evaluate(
         truth: A path or table with `task` and `label`, a mapping, or a pandas Series.
         gold: The gold that the labels were made with. Its tasks are left out.
         multi_select: Labels are sets, such as `a|b`. Those that crowdbp wrote are recognised.
+        scale: Labels are scores on this scale. Those that crowdbp wrote are recognised.
     """
+    scale = None if scale is None else Scale.parse(scale)
     labels = labels.labels if isinstance(labels, Result) else labels
-    ours = read_labels(labels, ReadOptions(label="label", multi_select=True), "labels", keep=True)
-    p_columns = _checked_probabilities(ours, Source.of(labels).name("The labels"))
+    ours = read_labels(
+        labels, ReadOptions(label="label", multi_select=not scale, scale=scale), "labels", keep=True
+    )
+    own_name = Source.of(labels).name("The labels")
+    scale = scale or (scale_of(ours) if INTERVAL[0] in ours else None)
+    p_columns = [] if scale else _checked_probabilities(ours, own_name)
     off = (ours.select(p_columns).sum_horizontal() - 1).abs() > SLACK if p_columns else None
     sets = multi_select or (off is not None and off.any())
     if not sets:
         ours = ours.filter(pl.col("label") != NO_TICKS)
     name = Source.of(truth).name("The truth")
-    known = read_labels(truth, ReadOptions(multi_select=sets), "truth")
+    reading = ReadOptions(multi_select=sets, scale=scale)
+    known = read_labels(truth, reading, "truth")
     if gold is not None:
-        given = read_labels(gold, ReadOptions(multi_select=sets))
+        given = read_labels(gold, reading)
         known = known.filter(positions(known["task"], given["task"]) < 0)
 
     if known.is_empty():
@@ -94,6 +103,8 @@ def evaluate(
             "--gold.",
             counted(sure, "task"),
         )
+    if scale:
+        return evaluate_scores(ours, known["label"], scale, unlabelled, (own_name, name))
 
     named = [column.removeprefix("p_") for column in p_columns]
     classes, said, true = _coded(ours["label"], known["label"], named, sets)

@@ -66,7 +66,7 @@ def _fit(question: Question, joined: Joined | None, options: FitOptions) -> Fitt
     graph = joined.state.graph if joined else question.graph
     if options.scheduler is None:
         remedy = "Split the job, choose a lighter --model, or use more memory or a cluster."
-        require_room(graph, options.model, remedy)
+        require_room(graph, "scale" if question.scale else options.model, remedy)
         posterior = fit_question(LocalShards.of(graph, options.threads), question, options)
     else:
         from crowdbp.cluster.gathered import fit_graph

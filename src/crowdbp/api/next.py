@@ -70,7 +70,9 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     )
     offers = choose_offers(fitted.every_batch, market)
     chosen = table(tasks, task=tasks[offers.task], worker=workers[offers.worker], gain=offers.gain)
-    return NextAnswers(chosen.to_native(), _summary(offers, market, len(tasks)))
+    return NextAnswers(
+        chosen.to_native(), _summary(offers, market, len(tasks), question.scale is not None)
+    )
 
 
 def _result(answers: Any, options: NextOptions) -> Result:
@@ -135,16 +137,18 @@ def _coded(ids: pl.Series, known: Series, what: str) -> tuple[Series, Ints]:
     return extended(known, new), codes
 
 
-def _summary(offers: Offers, market: Market, n_tasks: int) -> dict[str, Any]:
+def _summary(offers: Offers, market: Market, n_tasks: int, scaled: bool) -> dict[str, Any]:
     n, total, trials = len(offers.gain), float(offers.gain.sum()), int(offers.trial.sum())
     tasks, workers = len(np.unique(offers.task)), len(np.unique(offers.worker))
     advice = []
-    if n:
-        points = 100 * total / n_tasks
+    ask = f"Ask for {counted(n, 'answer')}, on {counted(tasks, 'task')},"
+    ask += f" from {counted(workers, 'worker')}."
+    points = f"{100 * total / n_tasks:.{1 if total / n_tasks >= 0.001 else 3}f} points"
+    if n and scaled:
+        advice.append(f"{ask} They should add about {points} to the scores' reliability, of 100.")
+    elif n:
         advice.append(
-            f"Ask for {counted(n, 'answer')}, on {counted(tasks, 'task')}, from "
-            f"{counted(workers, 'worker')}. They should mend about {total:,.1f} labels, and so "
-            f"add {points:.{1 if points >= 0.1 else 3}f} points of accuracy."
+            f"{ask} They should mend about {total:,.1f} labels, and so add {points} of accuracy."
         )
         price = counted(math.ceil(1 / offers.gain[-1]), "answer")
         advice.append(f"At the rate of the last one, it takes {price} to mend a label.")
@@ -165,9 +169,10 @@ def _summary(offers: Offers, market: Market, n_tasks: int) -> dict[str, Any]:
             f"--available. {unspent}"
         )
     elif offers.saturated:
+        aim = "the reliability of a score" if scaled else "the chance of a right label"
         advice.append(
             "More answers are not worth buying: none would add "
-            f"{market.least_gain:g} to the chance of a right label. {unspent}"
+            f"{market.least_gain:g} to {aim}. {unspent}"
         )
     elif offers.capped:
         cap = counted(offers.max_per_worker, "answer")
@@ -181,7 +186,7 @@ def _summary(offers: Offers, market: Market, n_tasks: int) -> dict[str, Any]:
         "workers": workers,
         "trials": trials,
         "max_per_worker": offers.max_per_worker,
-        "expected_labels_mended": total,
+        "expected_labels_mended": None if scaled else total,
         "worth_buying_more": not (offers.saturated or all_gold),
         "advice": advice,
     }

@@ -7,7 +7,7 @@ import click
 from crowdbp.cli import options
 from crowdbp.cli.terminal import say
 
-OVERALL = ("tasks", "accuracy", "macro_f1", "log_loss", "calibration_error")
+NOT_ROWS = ("unlabelled", "by_class", "calibration")
 
 
 @click.command("evaluate", options.Command)
@@ -22,6 +22,7 @@ OVERALL = ("tasks", "accuracy", "macro_f1", "log_loss", "calibration_error")
     help="The gold that the labels were made with. Its tasks are left out.",
 )
 @click.option("--multi-select", is_flag=True, help="Labels are sets, such as a|b.")
+@click.option("--scale", metavar="SCALE", help="Labels are scores on this scale, such as 1..5.")
 def command(
     labels: Path,
     truth: Path,
@@ -29,23 +30,25 @@ def command(
     summary: Path | None,
     gold: Path | None,
     multi_select: bool,
+    scale: str | None,
 ) -> None:
     """Score labels against the truth.
 
     Gives accuracy, F1 by class, log loss and calibration error, over the tasks that both files
-    have. Each file has the columns task and label.
+    have. Each file has the columns task and label. For scores on a scale it gives their error
+    and correlation, and how many of their intervals hold the truth.
     """
     import polars as pl
 
-    from crowdbp.api.evaluate import evaluate
+    from crowdbp.api.evaluate import Evaluation, evaluate
     from crowdbp.io.account import counted
     from crowdbp.io.write import Outputs
 
     with Outputs([output, summary], [labels, truth, gold], [output]) as outputs:
-        found = evaluate(labels, truth, gold=gold, multi_select=multi_select)
+        found = evaluate(labels, truth, gold=gold, multi_select=multi_select, scale=scale)
         scores = found.summary
-        rows = [(name, None, scores[name]) for name in OVERALL if scores[name] is not None]
-        for row in scores["by_class"]:
+        rows = [(k, None, v) for k, v in scores.items() if k not in NOT_ROWS and v is not None]
+        for row in scores.get("by_class", ()):
             rows += [(name, row["class"], value) for name, value in row.items() if name != "class"]
         # Text, since one column holds both counts and shares.
         cells = [(*row[:2], str(round(row[2], 6))) for row in rows]
@@ -55,6 +58,10 @@ def command(
             outputs.json(summary, scores)
     for notice in outputs.notices:
         say(notice)
-    say(f"Accuracy {found.accuracy:.2%} on {counted(found.tasks, 'task')}.")
+    if isinstance(found, Evaluation):
+        say(f"Accuracy {found.accuracy:.2%} on {counted(found.tasks, 'task')}.")
+    else:
+        related = "" if found.correlation is None else f" and correlation {found.correlation:.3f}"
+        say(f"Root mean square error {found.rmse:.3g}{related} on {counted(found.tasks, 'task')}.")
     if found.unlabelled:
         say(f"Not scored, for want of a label: {counted(found.unlabelled, 'task')} of the truth.")

@@ -13,6 +13,7 @@ import polars as pl
 from crowdbp.cluster.loading import Files, Share, load
 from crowdbp.cluster.node import Held, Node
 from crowdbp.cluster.team import Apiece, Team
+from crowdbp.data.question import Question
 from crowdbp.engine.shards import LocalShards, Pieces, Shard
 from crowdbp.errors import InputError
 from crowdbp.io.columns import Series
@@ -20,6 +21,7 @@ from crowdbp.io.parts import part_format, part_name
 from crowdbp.io.writers import write_rows
 from crowdbp.models.fitting import fit_question
 from crowdbp.options import FolderOptions
+from crowdbp.outputs import scale_tables
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.tables import labels_of
 from crowdbp.runtime.arrays import Ints, starts
@@ -89,26 +91,29 @@ def _can_write(node: Node, staged: Path) -> bool:
 
 def _number_parts(
     node: Node, share: Share, shards: LocalShards, first_number: int
-) -> Pieces[tuple[int, Series, Series]]:
-    """Each shard's number among all, its tasks' ids, and the classes."""
+) -> Pieces[tuple[int, Series, Question]]:
+    """Each shard's number among all, its tasks' ids, and the question."""
     first, parts = 0, []
     for number, shard in enumerate(shards.pieces, first_number):
         ids = share.question.tasks[first : first + shard.graph.n_tasks]
-        parts.append((number, ids, share.question.classes))
+        parts.append((number, ids, share.question))
         first += len(ids)
     return Pieces(parts)
 
 
 def _write(
     shard: Shard,
-    part: tuple[int, Series, Series],
+    part: tuple[int, Series, Question],
     staged: Path,
     folder: Path,
     probabilities: bool | None,
 ) -> tuple[str, int, int]:
-    (number, tasks, classes), kind = part, part_format(folder)
+    (number, tasks, question), kind = part, part_format(folder)
     name, answers = part_name(number, kind), shard.graph.answers_per_task()
-    labels = labels_of(tasks, classes, answers, shard.beliefs, probabilities)
+    if question.scale and shard.scores:
+        labels = scale_tables.labels_of(tasks, question.scale, answers, shard.scores, probabilities)
+    else:
+        labels = labels_of(tasks, question.classes, answers, shard.beliefs, probabilities)
     with (staged / name).open("xb") as file:
         guarded = write_rows(labels, file, kind, str(folder / name))
     return name, (staged / name).stat().st_size, guarded

@@ -7,6 +7,8 @@ import narwhals as nw
 import polars as pl
 
 from crowdbp.data.graph import Graph
+from crowdbp.data.scale import Scale
+from crowdbp.runtime.arrays import Floats
 
 Series = nw.Series[Any]
 
@@ -29,6 +31,8 @@ class Question:
     format: str
     description: str  # one line on what was read
     passed: tuple[pl.LazyFrame, ...] = ()  # the `task` and `worker` of rows skipped for their label
+    scale: Scale | None = None  # if the answers are ordered
+    values: Floats | None = None  # and then the ascending numbers that the classes stand for
 
     @property
     def width(self) -> int:

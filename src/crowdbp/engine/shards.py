@@ -20,6 +20,7 @@ import numpy as np
 
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import Graph
+from crowdbp.data.scale import Scores
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.simd import aligned
 
@@ -40,6 +41,7 @@ class Shard:
 
     graph: Graph
     beliefs: Beliefs  # a model fills in the probabilities
+    scores: Scores | None = None  # which the model of a scale gives instead
     kept: dict[str, Any] = field(default_factory=dict)  # for the pool, the copies and the jury
 
     @classmethod
@@ -48,13 +50,17 @@ class Shard:
 
     @classmethod
     def join(cls, parts: Sequence["Shard"]) -> "Shard":
-        return cls(Graph.join([p.graph for p in parts]), Beliefs.join([p.beliefs for p in parts]))
+        graph, beliefs = Graph.join([p.graph for p in parts]), [p.beliefs for p in parts]
+        scores = [p.scores for p in parts if p.scores]
+        return cls(graph, Beliefs.join(beliefs), Scores.join(scores) if scores else None)
 
     def part(self, first: int, stop: int) -> "Shard":
-        return Shard(self.graph.part(first, stop), self.beliefs.part(first, stop))
+        scores = self.scores and self.scores.take(slice(first, stop))
+        return Shard(self.graph.part(first, stop), self.beliefs.part(first, stop), scores)
 
     def take(self, tasks: Ints) -> "Shard":
-        return Shard(self.graph.take(tasks), self.beliefs.take(tasks))
+        scores = self.scores and self.scores.take(tasks)
+        return Shard(self.graph.take(tasks), self.beliefs.take(tasks), scores)
 
     def blank(self) -> "Shard":
         """The same answers, with probabilities of its own for a model to fill in."""

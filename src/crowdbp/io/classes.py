@@ -112,7 +112,8 @@ def free_text_error(name: str, examples: Iterable[object], count: str) -> InputE
     return InputError(
         f"{name}: the label has {count} different values, such as {listed(islice(examples, 3))},"
         f" so it looks like free text or an id (the limit is {MAX_CLASSES:,} classes). Choose"
-        " another column with --label, or name the classes with --classes."
+        " another column with --label, name the classes with --classes, or if the labels are"
+        " grades, give --scale."
     )
 
 

@@ -97,7 +97,7 @@ def encode(
                 task.add(rows["task"])
             label.add(rows["label"])
             if label.numbering.count > _MOST_SPELLINGS and not (
-                options.classes or options.multi_select
+                options.classes or options.multi_select or options.scale
             ):
                 raise free_text_error(name, label.numbering.values(), f"over {MAX_CLASSES:,}")
             worker.add(rows["worker"])

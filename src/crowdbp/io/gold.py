@@ -8,6 +8,7 @@ from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.classes import NOT_A_CLASS, Classes, class_key, merge_spellings
 from crowdbp.io.columns import as_text
 from crowdbp.io.lookups import positions
+from crowdbp.io.ratings import Ratings, match_ratings
 from crowdbp.io.ticks import single_labels
 
 _TRUTH_VALUES = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -54,6 +55,8 @@ def match_classes(
     gold: pl.DataFrame, classes: Classes, fixed: bool, name: str, account: Account
 ) -> tuple[pl.DataFrame, Classes]:
     """The gold with each label as its number, and the classes with any that only gold names."""
+    if isinstance(classes, Ratings):
+        return match_ratings(gold, classes, name, account)
     counts = pl.concat(account.peers.each(gold["label"].value_counts()))
     counts = counts.group_by("label").sum().sort("label")
     originals: list[str] = counts["label"].to_list()

@@ -20,6 +20,7 @@ from crowdbp.io.lookups import read_labels
 from crowdbp.io.multi_select import NO_YES
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.own_types import OwnTypes
+from crowdbp.io.ratings import Ratings
 from crowdbp.io.rules import Gold, Rules
 from crowdbp.runtime.progress import log
 
@@ -92,7 +93,11 @@ def question_of(
             "No task has two answers. If that is a surprise, check the ids or give --task."
         )
     own = OwnTypes.of(source.table, read.first, as_text=bool(paths))
-    tasks, names = own.ids("task", answers.task), own.classes(classes.names, answers.label)
+    tasks, values = own.ids("task", answers.task), None
+    if isinstance(classes, Ratings):
+        names, values = own.new("label", pl.Series(classes.names)), classes.values
+    else:
+        names = own.classes(classes.names, answers.label)
     if options.multi_select:
         tasks = nw.maybe_reset_index(tasks[np.repeat(np.arange(len(tasks)), len(names))])
     return Question(
@@ -104,6 +109,8 @@ def question_of(
         skipped=dict(account.skipped),
         notices=account.notices,
         passed=tuple(account.passed),
+        scale=options.scale,
+        values=values,
         format=", ".join(read.layouts),
         description=f"Read {name} as "
         + " and ".join(f"{k} ({v})" for k, v in read.layouts.items())

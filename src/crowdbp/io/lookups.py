@@ -1,6 +1,7 @@
 """The small tables beside the answers: a label for each task, and pairs of task and worker."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,18 +23,23 @@ from crowdbp.io.layouts import label_studio, prodigy
 from crowdbp.io.layouts.long import usual_columns
 from crowdbp.io.numbering import Numbering
 from crowdbp.io.options import ReadOptions
+from crowdbp.io.ratings import BETWEEN
 from crowdbp.io.sources import open_table
 from crowdbp.io.sources.frames import read_frame
 from crowdbp.io.table import Table, trimmed
 from crowdbp.runtime.arrays import Ints
 
 _DEFAULTS = ReadOptions()
+INTERVAL = ("score_low", "score_high")
 
 
 def read_labels(
     source: Any, options: ReadOptions = _DEFAULTS, what: str = "gold", *, keep: bool = False
 ) -> pl.DataFrame:
-    """Text `task` and `label`, a row a task. `keep` adds `confidence` and each `p_<class>`."""
+    """Text `task` and `label`, a row a task. `keep` adds `confidence` and each `p_<class>`.
+
+    Of a table of scores it keeps the INTERVAL too, and the score is the label.
+    """
     in_parts = isinstance(source, str | os.PathLike) and os.path.isdir(Path(source).expanduser())  # noqa: PTH112
     sources = expand([Path(source).expanduser()]) if in_parts else [source]
     parts = [_label_rows(one, options, what, keep) for one in sources]
@@ -44,6 +50,8 @@ def read_labels(
     labels = labels.drop_nulls("task").with_columns(pl.col("label").fill_null("[]"))
     if labels["task"].n_unique() == len(labels):
         return labels
+    if options.scale and not keep:  # a row a rater
+        return labels.group_by("task", maintain_order=True).agg(pl.col("label").str.join(BETWEEN))
     if options.multi_select and not keep:  # a row a tick
         ticks = pl.col("label").unique(maintain_order=True).str.join("|")
         return labels.group_by("task", maintain_order=True).agg(ticks)
@@ -102,10 +110,21 @@ def _label_rows(
             )
         table = _with_header(table)
         task = _task_columns(table, options, what)
-        label = _label_column(table, options, task, what)
+        interval = [c for c in INTERVAL if keep and c in table.columns]
+        if "score" in table.columns and keep and (interval or options.scale):
+            labels = ["score"]
+        else:
+            labels = _rater_columns(table, options, task) or [
+                _label_column(table, options, task, what)
+            ]
         extra = [c for c in table.columns if keep and (c == "confidence" or c.startswith("p_"))]
-        rows = table.read([*task, label, *extra])
-    cells = {"task": _ids(task_key(rows, task)), "label": _ids(rows[label])}
+        extra += interval
+        rows = table.read([*task, *labels, *extra])
+    label = _ids(rows[labels[0]])
+    if len(labels) > 1:
+        each = pl.concat_str([_ids(rows[c]) for c in labels], separator=BETWEEN, ignore_nulls=True)
+        label = pl.select(each.replace("", None)).to_series()
+    cells = {"task": _ids(task_key(rows, task)), "label": label}
     return table.name, pl.DataFrame(cells | {c: _numbers(rows[c], table) for c in extra})
 
 
@@ -164,6 +183,13 @@ def _task_columns(table: Table, options: ReadOptions, what: str) -> list[str]:
     if len(found) != 1:
         raise table.error(f"the {what} table needs one column called task. {table.choices()}")
     return found
+
+
+def _rater_columns(table: Table, options: ReadOptions, task: list[str]) -> list[str]:
+    """On a scale, gold may have a column a person, as in rater_1, rater_2 and rater_3."""
+    others = [c for c in table.columns if c not in task and not names.is_unnamed(c)]
+    stems = {re.sub(r"\d+$|[\W_][A-Za-z]$", "", column) for column in others}
+    return others if options.scale and len(others) > 1 and len(stems) == 1 else []
 
 
 def _label_column(table: Table, options: ReadOptions, task: list[str], what: str) -> str:

@@ -15,7 +15,9 @@ from crowdbp.io.columns import as_text
 from crowdbp.io.encode import Encoded
 from crowdbp.io.numbering import BLANK, count_codes, recode
 from crowdbp.io.options import ReadOptions
+from crowdbp.io.ratings import OFF_SCALE, settle_ratings
 from crowdbp.io.repeats import REASON, drop_repeats, graph_of
+from crowdbp.io.scale_hint import hint_at_scale, refuse_probabilities
 from crowdbp.io.ticks import single_labels
 from crowdbp.runtime.arrays import Ints
 
@@ -39,19 +41,31 @@ class Rules:
         skipped = self._skip(answers, answers.task.codes, BLANK, "blank task")
         skipped |= self._skip(answers, answers.worker.codes, BLANK, "blank worker")
         skipped |= self._skip(answers, answers.label.codes, BLANK, "blank label")
-        spellings: list[str | None] = as_text(answers.label.values).to_list()
-        counts = peers.total(count_codes(answers.label.codes, len(spellings)))
-        spellings = [text if n else None for text, n in zip(spellings, counts, strict=True)]
-        if options.multi_select:
-            classes, found, ticks = multi_select.settle(
-                spellings, counts, options, self.name, account
+        counts = peers.total(count_codes(answers.label.codes, len(answers.label.values)))
+        spellings: list[str | None] = []
+        classes: Classes
+        if options.scale:
+            classes, found = settle_ratings(
+                answers.label.values, counts, options.scale, self.name, account
             )
         else:
-            spellings = single_labels(spellings, options.classes, self.name)
-            classes, found = settle_classes(spellings, counts, options.classes, self.name, account)
+            texts = as_text(answers.label.values)
+            spellings = [text if n else None for text, n in zip(texts, counts, strict=True)]
+            if options.multi_select:
+                classes, found, ticks = multi_select.settle(
+                    spellings, counts, options, self.name, account
+                )
+            else:
+                if options.classes is None:
+                    refuse_probabilities(texts, counts, self.name)
+                spellings = single_labels(spellings, options.classes, self.name)
+                classes, found = settle_classes(
+                    spellings, counts, options.classes, self.name, account
+                )
         recode(answers.label.codes, found)
         skipped |= self._skip(answers, answers.label.codes, NO_LABEL, "blank label")
-        skipped |= self._skip(answers, answers.label.codes, NOT_A_CLASS, "not one of --classes")
+        outside = OFF_SCALE if options.scale else "not one of --classes"
+        skipped |= self._skip(answers, answers.label.codes, NOT_A_CLASS, outside)
         if not peers.total(len(answers.label.codes)):
             raise self._nothing_left([text for text in spellings if text], classes)
         labels = self._drop_unused(answers) if skipped else answers.gold
@@ -63,7 +77,10 @@ class Rules:
             return multi_select.graph_of_options(answers, ticks, classes, labels), classes
         graph = graph_of(answers, len(classes.names), options.repeats, self.name, account)
         settled = classes
-        if options.classes is None and account.skipped[REASON]:
+        inferred = options.classes is None and not options.scale
+        if inferred:
+            hint_at_scale(graph, classes.names, account)
+        if inferred and account.skipped[REASON]:
             used = peers.either(count_codes(graph.label, graph.n_classes) > 0)
             settled = Classes(
                 [name for name, kept in zip(classes.names, used, strict=True) if kept]

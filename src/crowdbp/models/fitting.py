@@ -14,6 +14,10 @@ USE_PRIOR = ("auto", "one-coin")
 
 def fit_question(shards: Shards, question: Question, options: FitOptions) -> Posterior:
     """Only the shards hold all the answers: on a cluster the question has no tasks."""
+    if question.scale and question.values is not None:
+        from crowdbp.models.scale.fit import fit_scale  # late, since most runs have classes
+
+        return fit_scale(shards, question.scale, question.values)
     prior = None if options.prior is None else Prior.parse(options.prior)
     return registry.fit(shards, options.model, prior, options.seed)
 
@@ -22,6 +26,8 @@ def fit_notices(posterior: Posterior, options: FitOptions) -> list[str]:
     notices = []
     if options.prior and posterior.model not in USE_PRIOR:
         notices.append(f"The {posterior.model} model does not use the prior.")
+    if options.model not in ("auto", posterior.model):
+        notices.append(f"A scale has a model of its own, so --model {options.model} was not used.")
     if not posterior.converged:
         notices.append(
             f"The {posterior.model} model had not converged after {posterior.sweeps} sweeps, so"

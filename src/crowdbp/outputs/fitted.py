@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.question import Question, Series
+from crowdbp.data.scale import Scores
 from crowdbp.engine.posterior import Posterior
 from crowdbp.io.saved.join import Joined, state_of
 from crowdbp.io.saved.state import State
@@ -16,7 +17,9 @@ from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.progress import log
 
 if TYPE_CHECKING:
+    from crowdbp.analysis.habits import Habits
     from crowdbp.analysis.workers import Ratings
+    from crowdbp.models.scale.fit import ScalePosterior
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,21 @@ class Fitted:
         from crowdbp.analysis.workers import rate_workers  # late, since few runs need it
 
         return rate_workers(self.every_batch)
+
+    @property
+    def on_scale(self) -> "ScalePosterior":
+        """`posterior`, for a question with a scale."""
+        return cast("ScalePosterior", self.posterior)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self.on_scale.scores()
+
+    @cached_property
+    def habits(self) -> "Habits":
+        from crowdbp.analysis.habits import habits_of
+
+        return habits_of(cast("ScalePosterior", self.every_batch))
 
     def state(self) -> State:
         return self.joined.state if self.joined else state_of(self.question)

@@ -1,5 +1,6 @@
 """The summary of a job, as JSON values and in plain sentences."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from crowdbp.analysis.agreement import agreement
 from crowdbp.analysis.review import expected_accuracy
 from crowdbp.data.graph import NO_GOLD
+from crowdbp.data.question import Question
+from crowdbp.data.scale import number_text
 from crowdbp.engine.shards import Shard
 from crowdbp.io.account import counted
 from crowdbp.io.columns import Series, as_text, to_polars
@@ -18,12 +21,13 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
     q, posterior, joined = fitted.question, fitted.posterior, fitted.joined
     shards, earlier = posterior.shards, joined.counts if joined else {}
     answers = fitted.every_batch.shards.n_answers // q.width - earlier.get("answers", 0)
-    agreed = agreement(shards)
+    agreed = agreement(shards, q.values, len(q.scale.levels) if q.scale else 0)
     return {
         "tasks": shards.n_tasks // q.width,
         "workers": len(q.workers) - earlier.get("workers", 0),
         "answers": answers,
-        "classes": _json(q.classes if q.options is None else q.options),
+        "classes": _classes(q),
+        "scale": str(q.scale) if q.scale else None,
         "multi_select": q.options is not None,
         "gold": sum(shards.each(_count_gold)) // q.width,
         "rows_read": answers + sum(q.skipped.values()),
@@ -33,9 +37,7 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
         "converged": bool(posterior.converged),
         "sweeps": int(posterior.sweeps),
         "expected_accuracy": _accuracy(fitted),
-        "krippendorff_alpha": agreed.krippendorff_alpha,
-        "fleiss_kappa": agreed.fleiss_kappa,
-        "observed_agreement": agreed.observed,
+        **agreed.summary(),
         "prior": str(posterior.prior) if posterior.prior else None,
         "findings": dict(posterior.findings),
         "notes": list(posterior.notes),
@@ -44,12 +46,24 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
     }
 
 
+def _classes(q: Question) -> list[Any]:
+    if q.scale is None:
+        return _json(q.classes if q.options is None else q.options)
+    return (
+        list(q.scale.names)
+        if q.scale.in_words
+        else list(map(json.loads, map(number_text, q.scale.levels)))
+    )
+
+
 def _count_gold(shard: Shard) -> int:
     return int(np.count_nonzero(shard.graph.gold != NO_GOLD))
 
 
 def _accuracy(fitted: Fitted) -> float | None:
     q = fitted.question
+    if q.scale:
+        return fitted.on_scale.expected_accuracy()
     if q.options is None:
         return expected_accuracy(fitted.posterior)
     # A set is right if every option is.
@@ -63,6 +77,7 @@ def sentences(summary: dict[str, Any]) -> list[str]:
     classes = len(summary["classes"])
     kinds = f"{classes:,} class{'es' * (classes > 1)}"
     kinds = counted(classes, "option") if summary["multi_select"] else kinds
+    kinds = f"the scale {summary['scale']}" if summary["scale"] else kinds
     said = [
         f"{counted(summary['answers'], 'answer')} from {counted(summary['workers'], 'worker')} "
         f"on {counted(summary['tasks'], 'task')}, with {kinds}"
@@ -79,8 +94,13 @@ def sentences(summary: dict[str, Any]) -> list[str]:
     said += summary["notes"]
     if (accuracy := summary["expected_accuracy"]) is not None:
         said.append(f"Expected accuracy of the labels: {percent(accuracy, 1)}.")
-    if (alpha := summary["krippendorff_alpha"]) is not None:
-        said.append(f"Agreement beyond chance (Krippendorff's alpha): {alpha:.2f}.")
+    if summary["krippendorff_alpha"] is not None:
+        keys = (
+            {"ordinal": "ordinal_alpha", "interval": "interval_alpha"} if summary["scale"] else {}
+        )
+        keys["nominal"] = "krippendorff_alpha"
+        alphas = ", ".join(f"{kind} {summary[key]:.2f}" for kind, key in keys.items())
+        said.append(f"Agreement beyond chance (Krippendorff's alpha): {alphas}.")
     return said
 
 

@@ -104,7 +104,11 @@ def class_confusion(fitted: Fitted) -> Frame:
 def kappas(fitted: Fitted) -> Frame:
     from crowdbp.analysis.kappa import cohen_kappas
 
-    ids, found = fitted.question.workers, cohen_kappas(fitted.every_batch.shards)
+    ids, found = (
+        fitted.question.workers,
+        cohen_kappas(fitted.every_batch.shards, fitted.question.values),
+    )
+    weighted = {"weighted_kappa": found.weighted, "linear_kappa": found.linear}
     return table(
         ids,
         first=ids[found.first],
@@ -112,6 +116,7 @@ def kappas(fitted: Fitted) -> Frame:
         shared=found.shared,
         agreement=found.agreement,
         kappa=found.kappa,
+        **(weighted if fitted.question.scale else {}),
     )
 
 

@@ -15,6 +15,7 @@ from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.summary import percent, sentences
 from crowdbp.report.crowd import ClassFacts, WorkerFacts
 from crowdbp.report.labels import DOUBTFUL, ROWS, LabelFacts
+from crowdbp.report.scale import scale_facts
 from crowdbp.report.words import shortened
 
 NOTES, NOTE_LENGTH = 30, 600  # notices quote the user's text, so they are bounded too
@@ -22,30 +23,33 @@ PREVIEW_ROWS, PREVIEW_COLUMNS = 5, 11
 
 
 def report_page(fitted: Fitted, summary: dict[str, Any], inputs: list[Path]) -> str:
-    labels, joined = LabelFacts(fitted), fitted.joined
     inputs = [path for path in inputs if str(path) != "-"]
+    page = _template("scale.html" if fitted.question.scale else "page.html").render(
+        scale_facts(fitted) if fitted.question.scale else _class_facts(fitted, summary),
+        summary=summary,
+        # Only the name: a folder's path is private, and the page is made to be shared.
+        source=shortened(inputs[0].name) if inputs else "",
+        notes=_bounded(summary["notes"], inputs),
+        notices=_bounded(summary["notices"], inputs),
+        version=__version__,
+    )
+    return page.lstrip()
+
+
+def _class_facts(fitted: Fitted, summary: dict[str, Any]) -> dict[str, Any]:
+    labels, joined = LabelFacts(fitted), fitted.joined
     # The curve's axis starts at a round figure below the accuracy, and has four equal steps.
     gap = 1 - labels.kept(1).accuracy if labels.count else 1
     span = next(span for span in (0.04, 0.08, 0.2, 0.4, 0.6, 0.8, math.inf) if gap < 0.95 * span)
-    return (
-        _template("page.html")
-        .render(
-            summary=summary,
-            # Only the name: a folder's path is private, and the page is made to be shared.
-            source=shortened(inputs[0].name) if inputs else "",
-            labels=labels,
-            workers=WorkerFacts(fitted),
-            classes=ClassFacts(fitted, labels.label),
-            any_gold=summary["gold"] or (joined and joined.state.graph.gold.max() >= 0),
-            notes=_bounded(summary["notes"], inputs),
-            notices=_bounded(summary["notices"], inputs),
-            span=min(span, 1),
-            doubtful=DOUBTFUL,
-            rows=ROWS,
-            version=__version__,
-        )
-        .lstrip()
-    )
+    return {
+        "labels": labels,
+        "workers": WorkerFacts(fitted),
+        "classes": ClassFacts(fitted, labels.label),
+        "any_gold": summary["gold"] or (joined and joined.state.graph.gold.max() >= 0),
+        "span": min(span, 1),
+        "doubtful": DOUBTFUL,
+        "rows": ROWS,
+    }
 
 
 def notebook_card(table: Any, summary: dict[str, Any], inputs: list[Path]) -> str:
@@ -54,7 +58,7 @@ def notebook_card(table: Any, summary: dict[str, Any], inputs: list[Path]) -> st
     head = labels[:PREVIEW_ROWS, :PREVIEW_COLUMNS]
     columns = [
         [f"{p:.6g}" for p in column]
-        if column.name == "confidence" or column.name.startswith("p_")
+        if column.name.startswith(("confidence", "score", "p_"))
         else as_text(column).to_list()
         for column in head.iter_columns()
     ]

@@ -13,12 +13,14 @@ from crowdbp.io.classes import Classes, class_key
 from crowdbp.io.columns import Series, as_text, like, to_polars
 from crowdbp.io.gold import match_classes, match_tasks
 from crowdbp.io.options import ReadOptions
+from crowdbp.io.ratings import Ratings, numbers_of
 from crowdbp.io.rules import Gold
 from crowdbp.io.saved.sameness import Overlap, counts_up, occurrences
 from crowdbp.io.saved.state import OPTION_MARK, State
 from crowdbp.runtime.arrays import Flags, Ints
 
 NUMBERED = ("matrix", "snorkel")  # formats whose task ids are row numbers
+BANDS = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def join(
     if saved.multi_select != fresh.multi_select:
         used = "with" if saved.multi_select else "without"
         raise InputError(f"The warm start was saved {used} --multi-select. Do the same now.")
-    classes = _all_classes(fresh, saved, options)
+    classes = (
+        _all_ratings(question, saved) if question.scale else _all_classes(fresh, saved, options)
+    )
     if gold and len(gold.labels):
         fixed = options.classes is not None
         coded, classes = match_classes(gold.labels, classes, fixed, gold.name, account)
@@ -64,7 +68,12 @@ def join(
 
     namesake = _places(saved.tasks, fresh.tasks)
     numbered = question.format in NUMBERED or counts_up(as_text(question.tasks))
-    overlap = Overlap(old, new, saved.series, numbered, question.width)
+    overlap = Overlap(
+        *(_banded(old, new) if question.scale else (old, new)),
+        saved.series,
+        numbered,
+        question.width,
+    )
     twin = overlap.twins(namesake, reused_ids)
     graph, repeated = _pooled(old, new, twin, keep_old=options.repeats == "first")
 
@@ -86,14 +95,18 @@ def join(
         places = pl.Series(series == series[0] if apart else _latest(tasks, series)).arg_true()
         known = match_tasks(gold.labels, tasks.gather(places), gold.name, account)
         graph.gold[places.gather(known["task"]).to_numpy()] = known["label"].to_numpy()
-    own_classes = extended(
-        question.classes, state.classes.filter(_places(state.classes, fresh.classes) < 0)
-    )
+    if isinstance(classes, Ratings):
+        own_classes, values = like(question.classes, "label", state.classes), classes.values
+    else:
+        more = state.classes.filter(_places(state.classes, fresh.classes) < 0)
+        own_classes, values = extended(question.classes, more), None
+        own_classes = own_classes[np.argsort(classes.find(as_text(own_classes)))]
     batch = replace(
         question,
         graph=graph.part(0, new.n_tasks),
         workers=extended(question.workers, more_workers),
-        classes=own_classes[np.argsort(classes.find(as_text(own_classes)))],
+        classes=own_classes,
+        values=values,
         notices=account.notices + _notices(counts, apart, len(fresh.workers), reused_ids),
     )
     return batch, Joined(state, counts)
@@ -136,6 +149,27 @@ def _all_classes(fresh: State, saved: State, options: ReadOptions) -> Classes:
             f"{listed(fresh.classes)}. Spell them alike, or leave out --warm-start."
         )
     return classes.including(more)
+
+
+def _all_ratings(question: Question, saved: State) -> Ratings:
+    """The numbers of both. The saved classes are read as the batch's answers were."""
+    assert question.scale is not None and question.values is not None
+    numbers = numbers_of(saved.classes, question.scale)
+    answered = np.bincount(saved.graph.label, minlength=len(numbers)) > 0
+    if (off := np.isnan(numbers) | answered & ~question.scale.holds(numbers)).any():
+        raise InputError(
+            f"The warm start has {listed(saved.classes.filter(off))}, which the scale"
+            f" {question.scale} does not hold. Give the --scale that it was saved with."
+        )
+    return Ratings.of(question.scale, np.r_[question.values, numbers])
+
+
+def _banded(old: Graph, new: Graph) -> tuple[Graph, Graph]:
+    """On a fine scale two answers are seldom the same, so compare the bands that they fall in."""
+    counts = sum(np.bincount(graph.label, minlength=old.n_classes) for graph in (old, new))
+    band = ((np.cumsum(counts) - counts / 2) / (np.sum(counts) + 1) * BANDS).astype(np.int16)
+    first, second = (replace(g, label=band[g.label], n_classes=BANDS) for g in (old, new))
+    return (first, second) if np.count_nonzero(counts) > BANDS else (old, new)
 
 
 def _places(ids: pl.Series, among: pl.Series) -> Ints:

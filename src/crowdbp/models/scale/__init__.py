@@ -1,0 +1,1 @@
+"""The model of ordered and numeric answers: answer = offset + gain * score + noise."""
