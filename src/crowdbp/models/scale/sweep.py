@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdbp.data.graph import Graph
+from crowdbp.data.graph import AHEAD, Graph
 from crowdbp.engine.shards import Shapes, Shard, Totals
 from crowdbp.models.scale.spacing import bends
 from crowdbp.models.scale.units import Units
 from crowdbp.models.scale.workers import Population, Sums, Workers
 from crowdbp.runtime.arrays import Floats, Ints, take_runs
 from crowdbp.runtime.jit import index, kernel
+from crowdbp.runtime.simd import aligned, prefetch
 
 TOLERANCE = 1e-3  # in deviations of the scores, so far inside any interval
 DAMPING = 0.3
@@ -23,6 +24,7 @@ LEAST_WEIGHT = 1e-3  # a task that only guessers answered still leans their way
 # INTERCEPT + SLOPE * answer.
 PRECISION, INTERCEPT, SLOPE, WEIGHT, OFFSET, GAIN = range(6)
 ROW = 8  # a power of two, so that no row straddles two cache lines
+CACHED = 1 << 13  # so many workers' rows stay in cache, and need no prefetch
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def worker_messages(workers: Workers, discount: Floats) -> Floats:
     hidden = HIDDEN_NOISE * w.population.noise * gain**2
     noise = w.noise + w.offset_variance + w.gain_variance + hidden
     slope = np.maximum(w.attentive, LEAST_WEIGHT) * discount * gain / noise
-    rows = np.zeros((len(gain), ROW), np.float32)
+    rows = aligned((len(gain), ROW), np.float32)
     weight = w.attentive * ~reverses
     columns = slope * gain, -slope * w.offset, slope, weight, w.offset, gain
     for column, values in enumerate(columns):
@@ -130,11 +132,16 @@ def _sweep(
     start, worker, label, answers = graph
     rows, bend, stretch = shared
     (batch, mean, variance), (by_worker, by_class, by_task) = tasks, totals
+    flat_rows, flat_sums = rows.reshape(-1), by_worker.reshape(-1)
+    early = index(max(len(worker) - AHEAD, 0) if len(rows) > CACHED else 0)
     change = count = total = squares = doubt = 0.0
     for i in range(len(mean)):
         first, stop = index(start[i]), index(start[i + 1])
         precision, pull = 1.0, batch[i] * stretch
         for e in range(first, stop):
+            if e < early:
+                prefetch(flat_rows, ROW * worker[e + index(AHEAD)])
+                prefetch(flat_sums, ROW * worker[e + index(AHEAD)])
             u, z = index(worker[e]), answers[e] + bend[index(label[e])]
             precision += rows[u, PRECISION]
             pull += rows[u, INTERCEPT] + rows[u, SLOPE] * z
