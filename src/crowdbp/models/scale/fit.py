@@ -78,7 +78,7 @@ def _confidence(shard: Shard) -> tuple[int, float]:
 
 def fit_scale(shards: Shards, scale: Scale, values: Floats) -> ScalePosterior:
     """`values` are the ascending numbers that the graph's classes stand for."""
-    units, counts = Units.of(shards, values, scale.bounded), answers_per_worker(shards)
+    units, counts = Units.of(shards, values, scale), answers_per_worker(shards)
     answers = shards.make(_standard, units)
     start = Shared.at_start(discounts(shards, answers, counts), units, scale.bounded)
     batch = batch_means(shards, answers)
@@ -88,7 +88,7 @@ def fit_scale(shards: Shards, scale: Scale, values: Floats) -> ScalePosterior:
     reliability = _reliability(shared, sums, done.totals["scores"])
     gold_scale = "workers" if not regression else "gold"
     return ScalePosterior(
-        shards.derive(_scored, done.messages, shared, regression, scale),
+        shards.derive(_scored, done.messages, shared, regression, scale, sums.n.any()),
         "scale",
         done.sweeps,
         done.converged,
@@ -110,7 +110,7 @@ def _reliability(shared: Shared, sums: Sums, scores: Floats) -> float | None:
     The model's own figure is cut where answers follow the cavity scores less than it supposes.
     """
     w, (tasks, _, _, doubt) = shared.workers, scores
-    if tasks < 2 or not shared.units.deviation:
+    if tasks < 2 or not shared.units.varied:
         return None
     found = np.sign(w.gain) @ (sums.mz - w.offset * sums.m)
     supposed = (w.attentive * np.maximum(np.abs(w.gain), w.population.gain)) @ sums.mm
@@ -120,7 +120,7 @@ def _reliability(shared: Shared, sums: Sums, scores: Floats) -> float | None:
 def _notes(
     units: Units, regression: Regression | None, reliability: float | None, scale: Scale
 ) -> Iterator[str]:
-    if not units.deviation:
+    if not units.varied:
         yield "Every answer is the same, so there is nothing to weigh."
     elif reliability is None:
         yield "Too few tasks have two answers to measure the workers, so the intervals are a guess."
@@ -146,11 +146,13 @@ def _notes(
 
 
 def _scored(
-    shard: Shard, tasks: Tasks, shared: Shared, regression: Regression | None, scale: Scale
+    shard: Shard, tasks: Tasks, shared: Shared, regression: Regression | None, scale: Scale, compared: bool
 ) -> Shard:
     graph, units, crowd = shard.graph, shared.units, shared.workers.population
+    # Where no two answers were compared, nothing shows that they should be shrunk to the mean.
+    kept = 1 if compared else np.maximum(1 - tasks.variance, 1e-9)
     own = Estimates(
-        units.on_axis(crowd.offset + crowd.gain * tasks.mean),
+        units.on_axis(crowd.offset + crowd.gain * tasks.mean / kept),
         units.size * crowd.gain * np.sqrt(tasks.variance),
         units.axis,
         (scale.low, scale.high),

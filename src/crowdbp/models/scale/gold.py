@@ -118,8 +118,10 @@ def regress(
     axis, (level, size) = units.axis, (float(units.on_axis(np.zeros(1))[0]), units.size)
     same = units.common and bool(scale.is_near(given).all())
     ends = min(scale.low, given[0]), max(scale.high, given[-1])
+    outside = counts[(units.values < scale.low) | (units.values > scale.high)].sum()
     deviation = moments(axis.forward(units.values), counts)[1]
-    if n >= FEWEST_FOR_UNITS and deviation and size:
+    if n >= FEWEST_FOR_UNITS and deviation:
+        same &= outside < n / 2
         same &= deviation < OTHER_UNITS * size and (size < OTHER_UNITS * deviation or n < 10)
     if not same:
         axis = Axis.best_for(units.values, counts) if axis.knee else axis
@@ -148,8 +150,9 @@ def _average_fits(products: Floats, n: int, expected: float) -> tuple[Floats, Fl
         volume = np.linalg.slogdet(covariance)[1] - np.log(prior).sum()
         evidence.append(np.log(weight) + (volume - (n + PRIOR_GOLD) * np.log(squares)) / 2)
     weights = np.exp(evidence - np.max(evidence))
-    mean = [np.average(part, 0, weights) for part in zip(*fits, strict=True)]
-    return mean[0], mean[1], float(mean[2])
+    coefficients, _, error = (np.average(part, 0, weights) for part in zip(*fits, strict=True))
+    # A mean of covariances would be swamped by the widest prior, however little weight that has.
+    return coefficients, fits[weights.argmax()][1], float(error)
 
 
 def _count(shard: Shard, totals: Totals, tasks: Tasks) -> None:

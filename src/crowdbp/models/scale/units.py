@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdbp.data.graph import Graph
+from crowdbp.data.scale import Scale
 from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.runtime.arrays import Floats, Ints
 
@@ -70,10 +71,14 @@ class Units:
     unit: Floats | None = None
 
     @classmethod
-    def of(cls, shards: Shards, values: Floats, bounded: bool) -> "Units":
+    def of(cls, shards: Shards, values: Floats, scale: Scale) -> "Units":
         counts = shards.total(_count_classes, {"counts": (len(values),)})["counts"]
-        plain = cls(values, counts, Axis(), *moments(values, counts))
-        if bounded:
+        mean, deviation = moments(values, counts)
+        if not deviation:  # every answer is the same, so any unit will do
+            length = scale.high - scale.low if scale.bounded else abs(mean) or 1.0
+            return cls(values, counts, Axis(), mean, length / 4)
+        plain = cls(values, counts, Axis(), mean, deviation)
+        if scale.bounded:
             return plain
         axis = Axis.best_for(values, counts)
         common = cls(values, counts, axis, *moments(axis.forward(values), counts))
@@ -85,7 +90,11 @@ class Units:
 
     @property
     def places(self) -> Floats:
-        return (self.axis.forward(self.values) - self.mean) / (self.deviation or 1.0)
+        return (self.axis.forward(self.values) - self.mean) / self.deviation
+
+    @property
+    def varied(self) -> bool:
+        return bool(np.count_nonzero(self.counts) > 1)
 
     @property
     def common(self) -> bool:
