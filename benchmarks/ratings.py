@@ -32,7 +32,9 @@ def ratings(answers, scale, per_worker, step, per_task=5, seed=7):
     teams = answers // per_worker // per_task if per_worker else 1
     task = np.repeat(np.arange(tasks), per_task)
     worker = rng.integers(teams, size=len(task)) * per_task + np.tile(np.arange(per_task), tasks)
-    offset, gain, noise = rng.normal([[0], [1], [0.7]], [[0.4], [0.2], [0.15]], (3, teams * per_task))
+    offset, gain, noise = rng.normal(
+        [[0], [1], [0.7]], [[0.4], [0.2], [0.15]], (3, teams * per_task)
+    )
     truth = rng.normal(size=tasks)
     label = offset[worker] + gain[worker] * truth[task] + noise[worker] * rng.normal(size=len(task))
     if step:

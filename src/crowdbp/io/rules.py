@@ -15,10 +15,11 @@ from crowdbp.io.columns import as_text
 from crowdbp.io.encode import Encoded
 from crowdbp.io.numbering import BLANK, count_codes, recode
 from crowdbp.io.options import ReadOptions
-from crowdbp.io.ratings import OFF_SCALE, settle_ratings
+from crowdbp.io.ratings import OFF_SCALE, Ratings, settle_ratings
 from crowdbp.io.repeats import REASON, drop_repeats, graph_of
 from crowdbp.io.scale_hint import hint_at_scale, refuse_probabilities
 from crowdbp.io.ticks import single_labels
+from crowdbp.io.wild import WILD, wild_answers
 from crowdbp.runtime.arrays import Ints
 
 
@@ -68,6 +69,14 @@ class Rules:
         skipped |= self._skip(answers, answers.label.codes, NOT_A_CLASS, outside)
         if not peers.total(len(answers.label.codes)):
             raise self._nothing_left([text for text in spellings if text], classes)
+        if isinstance(classes, Ratings) and not classes.scale.bounded:
+            answers.label.codes[wild_answers(answers, classes.values, peers)] = NOT_A_CLASS
+            if self._skip(answers, answers.label.codes, NOT_A_CLASS, WILD):
+                skipped = True
+                account.note(
+                    f"Skipped {counted(account.skipped[WILD], 'answer')} {WILD}. To keep such"
+                    " answers, give --scale their range."
+                )
         labels = self._drop_unused(answers) if skipped else answers.gold
         labels = self._gold(labels, gold, answers.task.values)
         source = gold.name if gold else self.name

@@ -20,7 +20,9 @@ def wild_answers(answers: Encoded, values: Floats, peers: Peers) -> Flags:
     """Those far from the usual answers, from their task's, and from their worker's."""
     label, task, worker = answers.label.codes, answers.task.codes, answers.worker.codes
     counts = peers.total(np.bincount(label, minlength=len(values)))
-    low, high = values[np.searchsorted(np.cumsum(counts), np.array([TAIL, 1 - TAIL]) * counts.sum())]
+    low, high = values[
+        np.searchsorted(np.cumsum(counts), np.array([TAIL, 1 - TAIL]) * counts.sum())
+    ]
     outside = np.maximum(low - values, values - high) / (high - low or np.inf)
     if not counts[outside > FAR].any():
         return np.zeros(len(label), np.bool_)

@@ -146,7 +146,12 @@ def _notes(
 
 
 def _scored(
-    shard: Shard, tasks: Tasks, shared: Shared, regression: Regression | None, scale: Scale, compared: bool
+    shard: Shard,
+    tasks: Tasks,
+    shared: Shared,
+    regression: Regression | None,
+    scale: Scale,
+    compared: bool,
 ) -> Shard:
     graph, units, crowd = shard.graph, shared.units, shared.workers.population
     # Where no two answers were compared, nothing shows that they should be shrunk to the mean.
