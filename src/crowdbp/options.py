@@ -26,6 +26,11 @@ MODELS = ("auto", "one-coin", "confusion", "majority", "kos", "em", "amf", "ebp"
 FORMATS = (
     "long",
     "wide",
+    "respondents",
+    "nested",
+    "slots",
+    "counts",
+    "tally",
     "matrix",
     "snorkel",
     "mturk",
@@ -145,9 +150,17 @@ class ReadOptions(Group):
     ] = None
     multi_select: Annotated[bool, Option("An answer may tick several options.")] = False
     repeats: Annotated[
-        str,
-        Option("Which answers stand when a worker answers a task more than once.", "RULE", REPEATS),
-    ] = "last"
+        str | None,
+        Option(
+            "Which answers stand when a worker answers a task more than once. By default the last,"
+            " unless another column tells them apart.",
+            "RULE",
+            REPEATS,
+        ),
+    ] = None
+    gold_label: Annotated[
+        str | None, Option("The gold's column of labels, where there could be several.", "COL")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -90,7 +90,7 @@ def test_matrix(save):
     path = save(",a,b\n,,\nb,b,\n\na,-1,a\n\n")
     crowd = load(path)
     assert triples(crowd)[:3] == [("0", "1", "a"), ("0", "2", "b"), ("2", "0", "b")]
-    assert crowd.graph.answers_per_task().tolist() == [2, 0, 2, 3]
+    assert crowd.graph.answers_per_task().tolist() == [2, 0, 2, 0, 3]
     assert crowd.classes.to_list() == ["-1", "a", "b"]
     assert read(path, format="matrix") == triples(crowd)
 

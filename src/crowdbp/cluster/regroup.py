@@ -57,6 +57,7 @@ def regroup(answers: Encoded, peers: Lockstep) -> Encoded:
         joined("label", labels, np.arange(len(labels))),
         [piece.time for piece in pieces if piece.time is not None],
         pl.concat(gold).unique(maintain_order=True),
+        answers.watched,
     )
 
 

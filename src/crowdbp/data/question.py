@@ -8,9 +8,11 @@ import polars as pl
 
 from crowdbp.data.graph import Graph
 from crowdbp.data.scale import Scale
+from crowdbp.errors import InputError
 from crowdbp.runtime.arrays import Floats
 
 Series = nw.Series[Any]
+NOBODY = "(unknown)"  # the one worker to whom answers with no workers are put down
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,14 @@ class Question:
     passed: tuple[pl.LazyFrame, ...] = ()  # the `task` and `worker` of rows skipped for their label
     scale: Scale | None = None  # if the answers are ordered
     values: Floats | None = None  # and then the ascending numbers that the classes stand for
+
+    @property
+    def has_workers(self) -> bool:
+        return self.workers[:2].to_list() != [NOBODY]
+
+    def require_workers(self, what: str) -> None:
+        if not self.has_workers:
+            raise InputError(f"The answers name no workers, so there can be no {what}.")
 
     @property
     def width(self) -> int:

@@ -10,8 +10,9 @@ from crowdbp.io.columns import Series, as_text
 
 @dataclass(frozen=True)
 class Answers:
-    """Batches with `task`, `worker` and `label`, and perhaps `time` and `gold`, a row an answer.
+    """Batches with `task`, `worker` and `label`, and perhaps `time`, `gold` and `beside`.
 
+    A row is an answer, and `beside` is a struct of other columns that may tell repeats apart.
     Cells are as the source has them: untrimmed, perhaps blank. A list of ticks is JSON text.
     """
 

@@ -19,14 +19,39 @@ from crowdbp.runtime.arrays import Ints
 NO_LABEL = -1
 NOT_A_CLASS = -2
 
-_LIKE_MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-", ".", "?"}
+_MISSING = {"na", "n/a", "#n/a", "nan", "none", "null", "<na>", "-", ".", "?"}
+_EMPHASIS = re.compile(r"(\*{1,3}|_{1,3}|`)([^*_`\s](?:.*[^*_`\s])?)\1")
+_FULL_STOP = re.compile(r"(?<=[^.\s])[.\u3002]$")
+_FULL_WIDTH = re.compile("[\u3000\uff00-\uffef]+")
 _WHOLE = re.compile(r"(?:\+|(-))?(0|[1-9]\d*)(?:\.0+|,00?)?")
 _NUMBER = re.compile(r"[-+]?\d{1,18}(\.\d+)?")
 
 
+def undecorated(spelling: str) -> str:
+    """A label without the emphasis, full stop and full-width letters that writers give it."""
+    text = _FULL_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), spelling).strip()
+    text = _FULL_STOP.sub("", text)
+    return _FULL_STOP.sub("", inner[2]) if (inner := _EMPHASIS.fullmatch(text)) else text
+
+
+def is_missing(spelling: str) -> bool:
+    """Whether it is what some program writes for no value."""
+    return class_key(spelling) in _MISSING
+
+
+def without_missing(spellings: Sequence[str | None], counts: Iterable[int]) -> list[str | None]:
+    """Among numbers, NA and its like are no answer. A few garbled answers do not change that."""
+    uses: Counter[bool] = Counter()
+    for spelling, count in zip(spellings, counts, strict=True):
+        if spelling and spelling.strip() and not is_missing(spelling):
+            uses[bool(_NUMBER.fullmatch(class_key(spelling).replace(",", ".")))] += int(count)
+    numbers = uses[True] > 9 * uses[False]
+    return [None if numbers and text and is_missing(text) else text for text in spellings]
+
+
 def class_key(spelling: str) -> str:
-    """The same for labels that differ only in case, outer spaces, or `1` against `1.0`."""
-    key = unicodedata.normalize("NFC", spelling.strip().casefold()).replace("\u2212", "-")
+    """The same for labels that differ only in case, decoration, or `1` against `1.0`."""
+    key = unicodedata.normalize("NFC", undecorated(spelling).casefold()).replace("\u2212", "-")
     if whole := _WHOLE.fullmatch(key):
         return whole[2] if whole[2] == "0" else (whole[1] or "") + whole[2]
     return key
@@ -68,12 +93,15 @@ def given_classes(given: Sequence[Any]) -> Classes:
 
 
 def merge_spellings(spellings: Sequence[str | None], counts: Iterable[int]) -> Classes:
-    """Each class is named by its most used spelling."""
+    """Each class is named by its most used spelling, a plain one if it has any."""
     uses: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for spelling, count in zip(spellings, counts, strict=True):
         if count and spelling and (text := spelling.strip()):
             uses[class_key(text)][text] += int(count)
-    names = [min(used.items(), key=lambda use: (-use[1], use[0]))[0] for used in uses.values()]
+    names = [
+        min(used, key=lambda text: (text != undecorated(text), -used[text], text))
+        for used in uses.values()
+    ]
     return Classes(sorted(names, key=_order))
 
 
@@ -85,6 +113,11 @@ def settle_classes(
     account: Account,
 ) -> tuple[Classes, Ints]:
     """The classes, and each spelling's place among them as `Classes.find` gives it."""
+    if given is None:
+        kept = without_missing(spellings, counts)
+        if blank := [text for text, left in zip(spellings, kept, strict=True) if text != left]:
+            account.note(f"Read {listed(blank)} among numbers as no answer.")
+        spellings = kept
     classes = merge_spellings(spellings, counts) if given is None else given_classes(given)
     found = classes.find(spellings)
     if given is None:
@@ -98,7 +131,9 @@ def settle_classes(
     if merged:
         more = f" and {len(merged) - 8:,} more" * (len(merged) > 8)
         account.note(f"Merged the spellings of a label: read {', '.join(merged[:8])}{more}.")
-    if given is None and (missing := [c for c in classes.names if c.casefold() in _LIKE_MISSING]):
+    if given is None and (
+        missing := [c for c in classes.names if is_missing(c) and c.casefold() != "none"]
+    ):
         account.note(
             f"Read {listed(missing)} as a class. If it means no answer, name the real classes with"
             " --classes."
@@ -126,5 +161,5 @@ def _refuse_free_text(names: list[str], answers: int, name: str) -> None:
 
 
 def _order(name: str) -> tuple[bool, float, str, str]:
-    is_number = _NUMBER.fullmatch(name) is not None
-    return not is_number, float(name) if is_number else 0.0, class_key(name), name
+    number = _NUMBER.fullmatch(undecorated(name))
+    return not number, float(number[0]) if number else 0.0, class_key(name), name

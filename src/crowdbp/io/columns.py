@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -101,7 +102,7 @@ def _from_pandas(column: Any) -> pl.Series:
     if dtype.kind == "M":
         return pl.Series(column.to_numpy("datetime64[us]"))
     objects = column.to_numpy(object)
-    try:
-        return pl.Series(objects.tolist(), dtype=pl.String)
-    except (TypeError, ValueError):  # not only text
-        return texts(objects.tolist())
+    if isinstance(next((value for value in objects if value is not None), ""), str):
+        with suppress(TypeError, ValueError):  # not only text
+            return pl.Series(objects.tolist(), dtype=pl.String)
+    return texts(objects.tolist())

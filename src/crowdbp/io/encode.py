@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from crowdbp.data.graph import MAX_CLASSES
 from crowdbp.io.classes import free_text_error
+from crowdbp.io.keys import Watched
 from crowdbp.io.numbering import BLANK, Numbering, recode
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.peers import ALONE, Peers
@@ -64,6 +65,7 @@ class Encoded:
     label: Coded
     time: list[pl.Series]  # a part a batch, unparsed since only repeats need it; empty if unknown
     gold: pl.DataFrame  # the distinct `task` codes and `label` texts that an export marks
+    watched: Watched = field(default_factory=Watched)
 
     def keep(self, rows: Flags) -> None:
         for column in (self.task, self.worker, self.label):
@@ -83,7 +85,7 @@ def encode(
     if tasks is not None:
         task.numbering.add(tasks)
     time, gold = [], [pl.DataFrame(schema={"row": pl.Int64, "label": pl.String})]
-    height = 0
+    height, watched = 0, Watched()
     # Tasks are the most varied, so a thread numbers them while this one does the rest and reads on.
     with _second_thread() as pool:
         pending: Future[None] | None = None
@@ -101,6 +103,7 @@ def encode(
             ):
                 raise free_text_error(name, label.numbering.values(), f"over {MAX_CLASSES:,}")
             worker.add(rows["worker"])
+            watched.add(rows)
             time.append(rows.get_column("time", default=None))
             if "gold" in rows:
                 marked = trimmed(rows["gold"]).to_frame("label").with_row_index("row").drop_nulls()
@@ -118,9 +121,8 @@ def encode(
     if len(marked):
         marked = marked.filter(pl.col("task") != BLANK).unique(maintain_order=True)
     timed = [part for part in time if part is not None]
-    return Encoded(
-        tasks_coded, workers_coded, labels_coded, timed if len(timed) == len(time) else [], marked
-    )
+    timed = timed if len(timed) == len(time) else []
+    return Encoded(tasks_coded, workers_coded, labels_coded, timed, marked, watched)
 
 
 @contextmanager

@@ -11,26 +11,35 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from crowdbp.data.graph import MAX_CLASSES
 from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import task_key
-from crowdbp.io.classes import class_key
+from crowdbp.io.classes import class_key, without_missing
 from crowdbp.io.columns import Series, as_text, texts, to_polars
 from crowdbp.io.formulas import unguarded
 from crowdbp.io.inputs import expand
 from crowdbp.io.layouts import label_studio, prodigy
 from crowdbp.io.layouts.long import usual_columns
+from crowdbp.io.layouts.questions import is_free_text
 from crowdbp.io.numbering import Numbering
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.ratings import BETWEEN
 from crowdbp.io.sources import open_table
 from crowdbp.io.sources.frames import read_frame
+from crowdbp.io.sources.paths import with_dotted_columns
 from crowdbp.io.table import Table, trimmed
 from crowdbp.runtime.arrays import Ints
 
 _DEFAULTS = ReadOptions()
 INTERVAL = ("score_low", "score_high")
+BY_LINE = "by_line"  # a column that marks labels whose tasks are only line numbers
+_DECIDES = """
+    review reviewed decision corrected correction final adjudicated adjudication resolved revised
+    verified checked override fixed new manual gold truth true
+"""
+_SORTS = {"fold", "split", "batch", "round", "group", "version", "id", "count", "votes"}
 
 
 def read_labels(
@@ -45,6 +54,10 @@ def read_labels(
     parts = [_label_rows(one, options, what, keep) for one in sources]
     name = str(source) if in_parts else parts[0][0]
     labels = pl.concat([rows for _, rows in parts], how="diagonal")
+    if what != "labels" and options.classes is None:
+        written = labels["label"].value_counts()
+        kept = without_missing(written["label"].to_list(), written["count"])
+        labels = labels.with_columns(pl.col("label").replace(written["label"], texts(kept)))
     if not options.multi_select or what == "gold":  # elsewhere, a blank is the empty set
         labels = labels.drop_nulls("label")
     labels = labels.drop_nulls("task").with_columns(pl.col("label").fill_null("[]"))
@@ -80,6 +93,14 @@ def read_pairs(source: Any, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
     return pairs.drop_nulls()
 
 
+def require_numbered(labels: pl.DataFrame, has_task_0: bool, name: str) -> None:
+    if BY_LINE in labels and not has_task_0:
+        raise InputError(
+            f"{name} has a label a line and no ids, which suits only tasks numbered from 0."
+            " Add a column task."
+        )
+
+
 def positions(ids: pl.Series, among: Series | pl.Series) -> Ints:
     """Where each id stands among distinct ids, or -1. Text such as `007` finds the number 7."""
     known = to_polars(among)
@@ -108,7 +129,9 @@ def _label_rows(
                 read_frame(marked, table.name),
                 ReadOptions(multi_select=options.multi_select),
             )
-        table = _with_header(table)
+        if len(table.columns) == 1:
+            return table.name, _line_for_line(table)
+        table = with_dotted_columns(_with_header(table), [*options.task, options.gold_label])
         task = _task_columns(table, options, what)
         interval = [c for c in INTERVAL if keep and c in table.columns]
         if "score" in table.columns and keep and (interval or options.scale):
@@ -126,6 +149,19 @@ def _label_rows(
         label = pl.select(each.replace("", None)).to_series()
     cells = {"task": _ids(task_key(rows, task)), "label": label}
     return table.name, pl.DataFrame(cells | {c: _numbers(rows[c], table) for c in extra})
+
+
+def _line_for_line(table: Table) -> pl.DataFrame:
+    """MACE's controls and keys: a label or a blank for each row of the matrix."""
+    if table.has_header:  # whose blank lines were passed over
+        raise table.error(
+            "it has one column. Add a column task, or remove the header if the lines stand for the"
+            " rows of a matrix."
+        )
+    labels = _ids(table.read().to_series())
+    return pl.DataFrame(
+        {"task": np.arange(len(labels)).astype(str), "label": labels, BY_LINE: True}
+    )
 
 
 def _as_table(source: Any) -> Any:
@@ -193,13 +229,54 @@ def _rater_columns(table: Table, options: ReadOptions, task: list[str]) -> list[
 
 
 def _label_column(table: Table, options: ReadOptions, task: list[str], what: str) -> str:
-    named = table.get(options.label or "label", "label")
-    marked = usual_columns(table, "gold", task) if what in ("gold", "truth") else []
+    known = what in ("gold", "truth")
+    if known and options.gold_label:
+        return table.need(options.gold_label, "--gold-label")
+    if known and table.has("chance", "decision"):  # a sheet for review, beside crowdbp's own label
+        return table.need("decision", "")
+    marked = usual_columns(table, "gold", task) if known else []
+    asked = table.get(options.label) if options.label else None
+    named = asked or table.get("label")
     found = marked or ([named] if named else usual_columns(table, "label", task))
     found = found or [c for c in table.columns if c not in task and not names.is_unnamed(c)]
+    if known and len(found) == 1:
+        found += _rivals(table, found[0], task, by_name_only=bool(marked or asked))
+    if len(found) > 1 and known:
+        raise table.error(f"the {what} could be {listed(found, 30)}. Choose with --gold-label.")
     if len(found) != 1:
         raise table.error(f"the {what} table needs one column called label. {table.choices()}")
     return found[0]
+
+
+def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) -> list[str]:
+    """The other columns that hold labels too, and not the same ones."""
+    others = [c for c in table.columns if c not in (*task, label, "answers", "tie", "accepted")]
+    others = [c for c in others if not (c.startswith("p_") or names.is_unnamed(c))]
+    others = [c for c in others if names.role_of(c) not in ("task", "worker", "time")]
+    others = [c for c in others if not names.is_aside(names.words(c))]
+    rows = table.text([label, *others]) if others else pl.DataFrame()
+
+    def keys(cells: pl.Series) -> pl.Series:
+        return cells.replace({text: class_key(text) for text in cells.drop_nulls().unique()})
+
+    def is_rival(column: str) -> bool:
+        words = set(names.words(column))
+        decides = not words.isdisjoint(_DECIDES.split())
+        if is_free_text(rows[column]) or rows[column].n_unique() > MAX_CLASSES:
+            return False
+        both = pl.DataFrame({"ours": keys(rows[label]), "theirs": keys(rows[column])})
+        both = both.drop_nulls("theirs")
+        if both["ours"].eq_missing(both["theirs"]).all():
+            return False
+        alike = 2 * both["theirs"].is_in(keys(rows[label]).implode()).sum() > len(both)
+        # `label_name` beside `label` only spells the same labels another way.
+        respelled = len(both) == rows[label].count() > both.n_unique() and not alike
+        if respelled and both.n_unique() == both["ours"].n_unique() == both["theirs"].n_unique():
+            return False
+        labelled = names.rank_of(column, "label") == 0
+        return decides or (not by_name_only and (labelled or (alike and not words & _SORTS)))
+
+    return list(filter(is_rival, others))
 
 
 def _ids(column: pl.Series) -> pl.Series:

@@ -37,6 +37,22 @@ _RANKS = {
     for rank, names in enumerate(ranks)
     for name in names.split()
 }
+IDS = {"id", "ids", "name", "names", "username", "email", "uuid", "index", "idx"}
+KEY = "key"  # the column that holds the keys of a JSON object
+# Words for what describes an answer, and is not one.
+_ASIDE = """
+    confidence conf certainty difficulty note notes comment comments remark remarks reason reasons
+    reasoning rationale rationales explanation justification feedback status time seconds duration
+    latency elapsed ms rt cost tokens
+"""
+# Words for a column that may hold the same labels as the workers do, and still is no worker's.
+_VERDICTS = """
+    final consensus majority adjudicated adjudication adjudicator resolved resolution reconciled
+    agreed agree agreement disagreement aggregate aggregated merged overall gold golden truth true
+    correct actual expected reference mean average avg median mode total sum count votes
+    batch split fold condition group length
+"""
+_MODELS = {"gpt", "chatgpt", "claude", "gemini", "llama", "mistral", "qwen", "deepseek", "gemma"}
 _COPY = re.compile(r" \(copy \d+\)$")
 
 
@@ -69,6 +85,44 @@ def usual(name: str) -> tuple[str, int] | None:
 
 def role_of(name: str) -> str | None:
     return found[0] if (found := usual(name)) else None
+
+
+def own_words(name: str) -> list[str]:
+    """The words of a dotted path's last part, with those of the part before a bare `id`."""
+    *outer, last = (words(part) for part in name.split("."))
+    return outer[-1] + last if outer and IDS.issuperset(last) else last
+
+
+def rank_of(name: str, role: str) -> int | None:
+    """How usual a longer name's last word is for this role, from 0: `meta.first_rater_id`."""
+    own = own_words(name)
+    last = [word for word in own if word not in IDS][-1:] or own
+    found = usual("".join(own)) or usual("".join(last))
+    if role == "task" and not found and own[-1:] == ["id"]:
+        found = usual("id")
+    return found[1] // 3 if found and found[0] == role else None
+
+
+def sounds_like_worker(name: str) -> bool:
+    return any(role_of(word) == "worker" or word in _MODELS for word in words(name))
+
+
+def is_surely_worker(name: str) -> bool:
+    """A `rater` is, where a `model` or a `user` may be what is rated."""
+    return rank_of(name, "worker") in (0, 1) and not counts_something(name)
+
+
+def counts_something(name: str) -> bool:
+    """Such as `n` or `number of raters`."""
+    return own_words(name)[:1] in (["n"], ["num"], ["number"]) and not re.search(r"\d", name)
+
+
+def is_aside(words: list[str]) -> bool:
+    return not set(_ASIDE.split()).isdisjoint(words)
+
+
+def is_verdict(words: list[str]) -> bool:
+    return not set(_VERDICTS.split()).isdisjoint(words)
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdbp.data.graph import MAX_CLASSES, Graph
+from crowdbp.data.question import NOBODY
 from crowdbp.errors import InputError
 from crowdbp.io import gold as known
 from crowdbp.io import multi_select
@@ -80,11 +81,15 @@ class Rules:
         labels = self._drop_unused(answers) if skipped else answers.gold
         labels = self._gold(labels, gold, answers.task.values)
         source = gold.name if gold else self.name
+        if options.repeats is None:
+            answers.watched.require_same_tasks(self.name, options.multi_select, peers)
+        repeats = "all" if self._names_nobody(answers) else options.repeats or "last"
         if options.multi_select:
-            ticks = multi_select.join_rows(answers, ticks, account)
-            drop_repeats(answers, options.repeats, self.name, account)
+            if not self._names_nobody(answers):
+                ticks = multi_select.join_rows(answers, ticks, account)
+            drop_repeats(answers, repeats, self.name, account)
             return multi_select.graph_of_options(answers, ticks, classes, labels), classes
-        graph = graph_of(answers, len(classes.names), options.repeats, self.name, account)
+        graph = graph_of(answers, len(classes.names), repeats, self.name, account)
         settled = classes
         inferred = options.classes is None and not options.scale
         if inferred:
@@ -103,6 +108,19 @@ class Rules:
         if settled != classes:
             recode(graph.label, settled.find(classes.names))
         return replace(graph, n_classes=len(settled.names)), settled
+
+    def _names_nobody(self, answers: Encoded) -> bool:
+        workers = answers.worker.values
+        if workers.dtype != pl.String or NOBODY not in workers:
+            return False
+        if len(workers) > 1:
+            raise InputError(
+                f"{self.name}: some files name their workers and some do not. Read them one by one."
+            )
+        self.account.note(
+            "The answers name no workers, so all count alike, and there are no tables of workers."
+        )
+        return True
 
     def _skip(self, answers: Encoded, codes: Ints, code: int, reason: str) -> bool:
         count = 0

@@ -1,6 +1,6 @@
 """A table of cells, wherever it came from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -55,6 +55,11 @@ class Table:
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.name}: {message}")
+
+    def undecided(self, cause: str, ways: Mapping[str, str]) -> InputError:
+        """For data that fits several readings: the options for each, and when they are right."""
+        choices = ", or ".join(f"{option} if {case}" for option, case in ways.items())
+        return self.error(f"{cause}. Give {choices}.")
 
     def get(self, *wanted: str) -> str | None:
         """The first of these columns that is there, in any letter case."""

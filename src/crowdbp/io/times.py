@@ -62,6 +62,12 @@ def time_order(
     return orders[0]
 
 
+def are_times(text: pl.Series) -> bool:
+    """Whether these cells hold dates, or times of day."""
+    shapes = r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b|\b\d\d?:\d\d\b|^1\d{9}(\d{3})?(\.\d+)?$"
+    return len(text) > 0 and text.str.contains(shapes).all()
+
+
 def seconds(text: pl.Series, formats: list[str]) -> pl.Series:
     """Seconds since 1970 of the lower-case times that have one of these formats, else null."""
     for pattern, plain in _RESPELLED:

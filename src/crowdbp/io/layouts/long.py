@@ -9,6 +9,7 @@ from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, about, answer_rows
+from crowdbp.io.keys import beside, other_columns
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, trimmed
 
@@ -18,15 +19,17 @@ FEW_VALUES = 20  # in the first rows of a column that could be the label
 def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     task, worker, label = find_columns(table, options)
     taken = [*task, worker, label]
-    time = _time_column(table, taken)
+    time = time_column(table, taken)
     if gold := usual_columns(table, "gold", taken):
         account.note(
             f"{table.name}: the column {gold[0]!r} was not used. To use it as gold, give the same"
             " table to --gold."
         )
-    wanted = list(dict.fromkeys(column for column in [*taken, time] if column))
+    free = [column for column in table.columns if column not in (*taken, time)]
+    others = other_columns(table.sample()[free], options) if free else []
+    wanted = list(dict.fromkeys(column for column in [*taken, time, *others] if column))
     batches = (
-        answer_rows(rows, task, worker=worker, label=label, time=time)
+        answer_rows(rows, task, worker=worker, label=label, time=time, beside=beside(rows, others))
         for rows in table.batches(wanted)
     )
     roles = {"task": task[0] if len(task) == 1 else None, "worker": worker, "label": label}
@@ -73,6 +76,9 @@ def usual_columns(table: Table, role: str, taken: Collection[str | None] = ()) -
 def find_column(table: Table, role: str, taken: Collection[str | None]) -> str:
     found = usual_columns(table, role, taken)
     free = [c for c in table.columns if c not in taken and not names.is_unnamed(c)]
+    if not found:  # a nested field, such as `result.verdict`
+        ranks = {c: rank for c in free if "." in c and (rank := names.rank_of(c, role)) is not None}
+        found = [column for column in ranks if ranks[column] == min(ranks.values())]
     if role == "label" and not found:
         others = [column for column in free if not names.role_of(column)]
         found = others if len(others) == 1 and table.has_header else []
@@ -86,14 +92,15 @@ def find_column(table: Table, role: str, taken: Collection[str | None]) -> str:
         raise _ambiguous(table, role, found)
     remedy = f"Name the column with --{role}"
     if role == "task":
-        remedy += ". If each row is a worker and each column a task, transpose the sheet"
+        remedy += ", or give --format respondents if a row is a worker and a column a task"
     if role == "worker":
         remedy += ", or give --worker-from-file if each file is one worker's"
         remedy += f", or --format {'wide' if table.has_header else 'matrix'} if each column is"
+        remedy += ". If the workers are unknown, give --format counts"
     raise table.error(f"no column is recognised as the {role}. {table.choices()} {remedy}.")
 
 
-def _time_column(table: Table, taken: Collection[str | None]) -> str | None:
+def time_column(table: Table, taken: Collection[str | None]) -> str | None:
     """The most exact column of times. Small numbers under `time` are the time spent."""
     found = [c for c in table.columns if c not in taken and names.role_of(c) == "time"]
     for column in sorted(found, key=lambda column: names.plain(column) == "date"):

@@ -10,7 +10,7 @@ from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers, task_key
 from crowdbp.io.classes import class_key
 from crowdbp.io.columns import as_text
-from crowdbp.io.layouts.wide import melt
+from crowdbp.io.layouts.sheets import melt
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, trimmed
 

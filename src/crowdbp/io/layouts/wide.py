@@ -1,7 +1,5 @@
 """A row a task and a column a worker."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 
@@ -10,16 +8,13 @@ from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, task_key
 from crowdbp.io.classes import class_key
 from crowdbp.io.columns import as_text
+from crowdbp.io.keys import beside, other_columns
+from crowdbp.io.layouts import sheets
 from crowdbp.io.layouts.long import usual_columns
-from crowdbp.io.layouts.worker_columns import (
-    find_workers,
-    label_uses,
-    sharing_labels,
-    sounds_like_worker,
-)
 from crowdbp.io.options import ReadOptions
-from crowdbp.io.table import BATCH_ROWS, Table, matching, trimmed
-from crowdbp.runtime.arrays import slices
+from crowdbp.io.table import SAMPLE_ROWS, Table, matching, trimmed
+
+_TALLEST_SURVEY = 30  # rows a column. In a taller sheet, columns that differ are biased workers.
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:
@@ -28,17 +23,24 @@ def recognises(table: Table, options: ReadOptions) -> bool:
     if options.label or options.worker_from_file or not table.has_header:
         return False
     named = usual_columns(table, "worker")
-    if named and usual_columns(table, "label") and usual_columns(table, "task"):
+    complete = named and usual_columns(table, "label") and usual_columns(table, "task")
+    if complete and any(map(names.is_surely_worker, named)):
         return False
     sample = table.sample()
-    task = _task_columns(table, sample, options)
-    workers = sharing_labels(label_uses(sample, task, options))
-    # A column called `expert` or `model` is a worker of the sheet only if it holds labels.
-    if named and not set(named) <= set(workers):
+    task = sheets.task_columns(table, sample, options)
+    workers = sheets.sharing_labels(sheets.label_uses(sheets.worker_like(sample.drop(task))))
+    if len(workers) < 2:
         return False
-    if task:
-        return len(workers) > 1 and _mostly_distinct(task_key(sample, task))
-    return len(workers) > 1 and table.columns[0] in workers
+    plainly = sheets.mostly(names.sounds_like_worker, workers)
+    # A column called `expert` or `model` is a worker of the sheet only if it holds labels.
+    if others := set(named) - {*workers, *task}:
+        if plainly and complete:
+            ways = {"--format wide": "they are", "--format long": f"{named[0]!r} names the workers"}
+            raise table.undecided(f"{listed(workers, 4)} may be workers", ways)
+        return plainly and not any(map(names.is_surely_worker, others))
+    if complete or not task:
+        return not complete and (plainly or table.columns[0] in workers)
+    return plainly or sheets.mostly_distinct(task_key(sample, task))
 
 
 def read(table: Table, options: ReadOptions, account: Account) -> Answers:
@@ -47,82 +49,61 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
             "a wide sheet's labels are in its workers' columns. Name those with --worker."
         )
     rows = table.read()
-    task = _task_columns(table, rows, options)
+    task = sheets.task_columns(table, rows, options)
     if options.worker:
         workers = [c for c in matching(rows.columns, options.worker) if c not in task]
         if not workers:
             raise table.error(f"--worker {options.worker!r} names no columns. {table.choices()}")
     else:
-        workers = find_workers(table, rows, task, options)
-        others = [c for c in rows if c.name not in {*task, *workers} and trimmed(c).count()]
-        if others:
-            account.note(
-                f"{table.name}: not read as workers: {listed((c.name for c in others), 30)}."
-                " To choose the workers' columns, list them in --worker."
-            )
+        workers = sheets.find_columns(table, sheets.worker_like(rows.drop(task)), "worker")
+        unread = [cells.name for cells in rows.drop(*task, *workers) if trimmed(cells).count()]
+        sheets.note_unread(table, unread, "worker", account)
     if twice := [c for c in workers if names.original(c) != c]:
         raise table.error(f"two columns are called {names.original(twice[0])!r}. Rename one.")
-    first = {class_key(text or "") for c in workers[:20] for text in as_text(rows[c].head(1000))}
-    if first >= {"-1", "0"} and "" not in first:
-        account.note(
-            f"{table.name}: -1 was read as a class. If it means silence, give --format snorkel."
-        )
+    if not options.format:
+        _require_no_silence(table, rows[workers], account)
+    if not (options.format or options.worker):
+        _require_workers(table, rows[workers], options)
     ids = task_key(rows, task) if task else pl.Series(np.arange(len(rows)))
+    others = other_columns(rows.drop(*task, *workers).head(SAMPLE_ROWS), options)
     where = f"task: {' + '.join(task) or 'the row, from 0'}; workers: {listed(workers, 12)}"
-    batches = melt(rows[workers], ids, pl.Series(workers))
+    batches = sheets.melt(rows[workers], ids, pl.Series(workers), beside=beside(rows, others))
     return Answers(batches, "wide", where, numbered=not task)
 
 
-def melt(
-    cells: pl.DataFrame, tasks: pl.Series, workers: pl.Series, silence: int | None = None
-) -> Iterator[pl.DataFrame]:
-    """An answer for each filled cell, row by row."""
-    kinds = {column.dtype for column in cells if column.null_count() < len(column)}
-    if kinds and all(kind.is_numeric() for kind in kinds):
-        kind = pl.Int64 if all(kind.is_integer() for kind in kinds) else pl.Float64
-        cells = cells.cast(kinds.pop() if len(kinds) == 1 else kind)
-    elif kinds == {pl.Boolean}:
-        cells = cells.cast(pl.Boolean)
-    else:
-        cells = pl.DataFrame([as_text(column) for column in cells])
-    for part in slices(cells.height, max(1, BATCH_ROWS // max(1, cells.width))):
-        labels = pl.concat([column[part].alias("") for column in cells], rechunk=True)
-        filled = labels.is_not_null()
-        if labels.dtype == pl.String:
-            stripped = labels.str.strip_chars()
-            filled &= (stripped != "") & (stripped.str.strip_suffix(".0") != str(silence or ""))
-        elif silence and labels.dtype.is_numeric():
-            filled &= labels.cast(pl.Float64) != silence
-        height = part.stop - part.start
-        row, worker = np.nonzero(filled.to_numpy().reshape(cells.width, height).T)
-        yield pl.DataFrame(
-            {
-                "task": tasks[part].gather(row),
-                "worker": workers.gather(worker),
-                "label": labels.gather(worker * height + row),
-            }
-        )
+def _require_workers(table: Table, cells: pl.DataFrame, options: ReadOptions) -> None:
+    """Stop where the columns may as well be tasks or questions."""
+    columns = cells.columns
+    if sheets.mostly(names.sounds_like_worker, columns):
+        return
+    sheets.require_worker_names(table, columns, "--format wide")
+    within = sheets.Agreement.of(cells)
+    rows_are_tasks = bool(options.task) or sheets.names_tasks(table)
+    asked = sheets.mostly(lambda name: "?" in name or names.words(name)[:1] == ["q"], columns)
+    named = sheets.mostly(sheets.sounds_like_task, columns)
+    if asked or (named and not (rows_are_tasks or within.favours_rows)):
+        raise sheets.which_way(table, f"{listed(columns, 4)} sound like tasks or questions")
+    are_rules = sheets.mostly(lambda name: cells[name].drop_nulls().n_unique() == 1, columns)
+    could_be_survey = cells.width > 3 and cells.height <= _TALLEST_SURVEY * cells.width
+    if (
+        within.favours_columns
+        and could_be_survey
+        and not (rows_are_tasks or (are_rules and cells.null_count().sum_horizontal().item()))
+    ):
+        raise sheets.which_way(table, "the answers agree down the columns more than along the rows")
 
 
-def _task_columns(table: Table, rows: pl.DataFrame, options: ReadOptions) -> list[str]:
-    if options.task:
-        return [table.need(column, "--task") for column in options.task]
-    named = usual_columns(table, "task")
-    named += [c for c in table.columns if names.role_of(c) == "task" and c not in named]
-    if found := next((c for c in named if _mostly_distinct(rows[c])), None):
-        return [found]
-    if named or not rows.width:
-        return named[:1]
-    first = rows.to_series(0)
-    if not _mostly_distinct(first) or sounds_like_worker(first.name):
-        return []
-    # In a very short sheet, a worker's labels can all differ too.
-    numbers = trimmed(first).cast(pl.Int64, strict=False)
-    counts_up = not numbers.null_count() and (numbers.diff() == 1).all()
-    is_worker = not counts_up and first.name in sharing_labels(label_uses(rows, [], options))
-    return [] if is_worker and not names.is_unnamed(first.name) else [first.name]
-
-
-def _mostly_distinct(ids: pl.Series) -> bool:
-    filled = trimmed(ids).drop_nulls()
-    return filled.n_unique() > 0.7 * len(filled)
+def _require_no_silence(table: Table, cells: pl.DataFrame, account: Account) -> None:
+    """Snorkel's rules write -1 for no answer, leave no cell blank, and most name one class."""
+    used = [
+        {class_key(text or "") for text in as_text(column.unique())} for column in cells[:, :50]
+    ]
+    if not (every := set().union(*used)) >= {"-1", "0"} or "" in every:
+        return
+    one_sided = 2 * sum(len(labels - {"-1"}) <= 1 for labels in used) > len(used)
+    if one_sided or sheets.mostly(lambda name: names.words(name)[:1] == ["lf"], cells.columns):
+        ways = {"--format snorkel": "it is no answer", "--format wide": "it is a class"}
+        raise table.undecided("-1 could be a class or no answer", ways)
+    account.note(
+        f"{table.name}: -1 was read as a class. If it means silence, give --format snorkel."
+    )

@@ -13,7 +13,7 @@ from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources import files
 from crowdbp.io.sources.delimited import read_delimited
 from crowdbp.io.sources.frames import read_array, read_columnar, read_frame
-from crowdbp.io.sources.json_text import read_json
+from crowdbp.io.sources.json_text import read_json, read_value
 from crowdbp.io.table import Table
 from crowdbp.runtime.forks import require_threads
 
@@ -28,6 +28,8 @@ def open_table(
     require_threads()
     if isinstance(source, np.ndarray):
         return read_array(source, what)
+    if isinstance(source, dict | list):
+        return read_value(source, what)
     if not isinstance(source, Path):
         return read_frame(source, what)
     name = files.name_of(source)

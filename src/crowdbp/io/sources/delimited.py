@@ -53,14 +53,20 @@ def read_delimited(stream: Stream, name: str, options: ReadOptions, account: Acc
     with or_not_text(name):
         text = [_without_nul(line).decode() for line in lines[skipped:]]
     used = set("".join(text[:SAMPLE_ROWS]))
-    marks = [mark for mark in separators if mark in used] or [" "]
+    widths = [len(line.split()) for line in text[:SAMPLE_ROWS] if line.strip()]
+    spaced = 5 * widths.count(1) < len(widths)  # or else labels of one word and of two
+    marks = [mark for mark in separators if mark in used] or [" " if spaced else ","]
     start = max((_cut(text, mark, options) for mark in marks), key=_Start.merit)
     header = start.header
     if not header.width:
         raise InputError(f"{name} is empty, so it holds no answers.")
     columns = header.columns(name, account)
     skipped += start.ends[header.body - 1] if header.body else 0
-    body = _Body(stream, name, start.separator, columns, account, header.cells is not None)
+    # MACE matches its files line for line. Where every other line is empty, that is only spacing.
+    double_spaced = len(start.rows) > 3 and not any(start.rows[1::2]) and all(start.rows[::2])
+    every_line = header.width == 1 or (options.format in (None, "matrix") and not double_spaced)
+    has_header = header.cells is not None
+    body = _Body(stream, name, start.separator, columns, account, has_header, every_line)
 
     def batches(wanted: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         with or_not_text(name):
@@ -69,9 +75,7 @@ def read_delimited(stream: Stream, name: str, options: ReadOptions, account: Acc
                 yield rows if wanted is None else rows[list(wanted)]
 
     first = start.rows[header.body :]
-    return Table(
-        name, columns, batches, lambda: sample_of(first, columns), header.cells is not None
-    )
+    return Table(name, columns, batches, lambda: sample_of(first, columns), has_header)
 
 
 def _first_lines(stream: Stream, name: str) -> list[bytes]:
@@ -131,7 +135,8 @@ class _Body:
     separator: str
     columns: list[str]
     account: Account
-    has_header: bool  # if not, a row of bare separators is a task, and an empty line is nothing
+    has_header: bool  # if not, a row of bare separators is a task
+    every_line: bool  # and so is an empty line
 
     def rows(self, offset: int) -> Iterator[pl.DataFrame]:
         if self.has_header and self.separator != " " and self._ends_in_a_row(offset):
@@ -201,7 +206,11 @@ class _Body:
         batch: list[list[str]] = []
         for line, row in self._records(offset):
             if len(row) != width:
-                if not self.has_header and len(row) < 2 and not "".join(row).strip():
+                if (
+                    not (self.has_header or self.every_line)
+                    and len(row) < 2
+                    and not "".join(row).strip()
+                ):
                     continue
                 if any(cell.strip() for cell in row[width:]):
                     raise InputError(

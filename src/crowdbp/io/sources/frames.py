@@ -91,6 +91,15 @@ def _or_damaged(name: str) -> Iterator[None]:
 
 
 def _columns_of(frame: Any, name: str) -> dict[str, Series]:
+    if nw.dependencies.is_pandas_series(frame):
+        levels = list(frame.index.names)
+        if len(levels) == 2:  # a level with no name has the role that is left
+            turned = names.role_of(str(levels[0])) == "worker" or levels[1] == "task"
+            roles = ["task", "worker"][:: -1 if turned else 1]
+            levels = [role if old is None else old for old, role in zip(levels, roles, strict=True)]
+        frame = frame.rename_axis(levels).to_frame(
+            "label" if len(levels) > 1 else frame.name or "labels"
+        )
     if nw.dependencies.is_pandas_dataframe(frame):
         columns = [(label, frame.iloc[:, j]) for j, label in enumerate(frame.columns)]
         # An index holds ids if it has a name, or if it is not the row numbers that pandas makes.

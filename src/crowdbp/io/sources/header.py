@@ -79,16 +79,21 @@ def find_header(rows: Rows, options: ReadOptions) -> Header:
         return Header(row, len(row), place + 1, titles, _roles(row, options))
 
     place = _first_full_row(rows, filled)
+    if width == 1 and not names.role_of(rows[place][0]):  # a label a line, as beside a matrix
+        return Header(None, 1, 0, 0, 0)
     if options.format in ("matrix", "snorkel"):
         if _names_columns(rows[place], rows[place + 1 :]):
             return at(place)
     else:
         known = [_roles(row, options) for row in rows[: place + 20]]
+        for later in range(place + 1, len(known)):  # labels such as `person` and `no` are no header
+            known[later] *= known[later] < 2 or not _recurs(rows[later], rows[place:])
         if max(known) >= 2:
             return at(known.index(max(known)))
         if known[place] or not _is_like_the_rest(rows[place], rows[place + 1 :]):
             return at(place)
     body = _after_title(rows)
+    body *= options.format != "matrix" or any(filled[:body])  # MACE counts every line
     return Header(None, width, body, sum(map(bool, filled[:body])), 0)
 
 
@@ -123,6 +128,12 @@ def _is_like_the_rest(row: Sequence[str], rest: Rows) -> bool:
     if _counts_up(cells) and (len(cells) < len(row) or not seen.issuperset(cells)):
         return False  # workers called 1, 2, 3
     return 2 * sum(cell in seen for cell in cells) > len(cells) or rest[:1] == [row]
+
+
+def _recurs(row: Sequence[str], rows: Rows) -> bool:
+    """Whether two words that make it look like a header are cells of other rows too."""
+    seen = {cell for other in rows[1:] if other != row for cell in other}
+    return sum(cell in seen for cell in set(row) if names.role_of(cell)) > 1
 
 
 def _names_columns(row: Sequence[str], rest: Rows) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from crowdbp.errors import InputError
+from crowdbp.io import names
 from crowdbp.io.account import Account
 from crowdbp.io.columns import texts
 from crowdbp.io.limits import MAX_CELL, MAX_COLUMNS, MAX_NESTING
@@ -22,6 +23,7 @@ from crowdbp.runtime.memory import require_memory
 Record = dict[str, Any]
 _PARSED = 5  # bytes of Python objects for a byte of JSON, at the least
 _BLOCK = 4 << 20
+_SPARSEST = 20  # cells a value. Sparser keys are many workers, and stay a mapping.
 _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 # Numbers stay as they were typed, and NaN, which pandas and Python write, is a blank.
 _DECODER = json.JSONDecoder(
@@ -79,15 +81,49 @@ def read_json(stream: Stream, name: str) -> Table:
     require_memory(_PARSED * stream.seek(0, 2), f"Reading {name}", "Export it in parts, or as CSV.")
     stream.seek(offset)
     value = parse_json(_decoded(stream.read(), name), name)
-    if isinstance(value, dict):
-        lists = [inner for inner in value.values() if objects(inner)]
-        wrapped = len(lists) == 1 and not {"annotations", "_input_hash"} & value.keys()
-        value = lists[0] if wrapped else [value]
+    return read_value(value, name)
+
+
+def read_value(value: Any, name: str) -> Table:
+    """Parsed JSON as a table."""
+    value = _object_as_records(value) if isinstance(value, dict) else value
     if not isinstance(value, list) or not all(isinstance(record, dict) for record in value):
         raise InputError(f"{name}: JSON input must be a list of objects, or an object a line.")
     if not value:
         raise InputError(f"{name} is an empty list, so it holds no answers.")
     return records_table(value, name)
+
+
+def _object_as_records(whole: Record) -> Any:
+    """One object may wrap the records, hold them by column or by key, or be the only one."""
+    values = list(whole.values())
+    lists = [inner for inner in values if objects(inner)]
+    if len(lists) == 1 and not {"annotations", "_input_hash"} & whole.keys():
+        return lists[0]
+    if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):  # pandas
+        whole = dict(
+            zip(map(str, whole["columns"]), zip(*whole["data"], strict=False), strict=False)
+        )
+        return [dict(zip(whole, row, strict=True)) for row in zip(*whole.values(), strict=True)]
+    kinds = {type(inner) for inner in values if inner is not None}
+    roles = {names.role_of(key) for key in list(whole)[:200]} & {"task", "worker", "label"}
+    if len(kinds) != 1 or not roles.issubset({"task"}) or (roles and len(values) < 10):
+        if kinds == {list} and len(set(map(len, values))) == 1 and len(lists) < len(values):
+            return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
+        if (
+            kinds == {dict}
+            and len(values) > 1
+            and all(v.keys() == values[0].keys() for v in values)
+        ):
+            return [{key: whole[key][row] for key in whole} for row in values[0]]
+        return [whole]
+    if kinds == {dict}:
+        keys = {key for inner in values for key in inner or ()}
+        cells = sum(len(inner or ()) for inner in values)
+        if len(keys) * len(values) <= _SPARSEST * cells:
+            return [{names.KEY: key} | (inner or {}) for key, inner in whole.items()]
+    held = "answers" if kinds <= {dict, list} else "label"
+    return [{names.KEY: key, held: inner} for key, inner in whole.items()]
 
 
 def records_table(records: list[Record], name: str) -> Table:
