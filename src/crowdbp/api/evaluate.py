@@ -1,6 +1,7 @@
 """Scores labels against the truth."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -12,8 +13,9 @@ from crowdbp.data.scale import Scale
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted, listed
 from crowdbp.io.classes import Classes, merge_spellings
+from crowdbp.io.gold import as_the_classes
 from crowdbp.io.inputs import Source
-from crowdbp.io.lookups import INTERVAL, positions, read_labels
+from crowdbp.io.lookups import INTERVAL, positions, read_labels, require_numbered
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.tabulate import table
 from crowdbp.io.ticks import tick_lists
@@ -51,17 +53,26 @@ class Evaluation:
 
 
 def evaluate(
-    labels: Any, truth: Any, *, gold: Any = None, multi_select: bool = False, scale: Any = None
+    labels: Any,
+    truth: Any,
+    *,
+    gold: Any = None,
+    multi_select: bool = False,
+    scale: Any = None,
+    task: str | Sequence[str] = (),
+    label: str | None = None,
+    gold_label: str | None = None,
 ) -> Evaluation | ScoreEvaluation:
     """Accuracy, F1 by class, log loss and calibration; or for scores, error and correlation.
 
     Args:
         labels: A Result, or a path or table with `task` and `label`. Log loss needs the `p_<class>`
             columns too, and calibration needs `confidence`.
-        truth: A path or table with `task` and `label`, a mapping, or a pandas Series.
+        truth: Whatever `aggregate` takes as gold.
         gold: The gold that the labels were made with. Its tasks are left out.
         multi_select: Labels are sets, such as `a|b`. Those that crowdbp wrote are recognised.
         scale: Labels are scores on this scale. Those that crowdbp wrote are recognised.
+        task, label, gold_label: As for `aggregate`, to read the truth and the gold as it would.
     """
     scale = None if scale is None else Scale.parse(scale)
     labels = labels.labels if isinstance(labels, Result) else labels
@@ -76,10 +87,13 @@ def evaluate(
     if not sets:
         ours = ours.filter(pl.col("label") != NO_TICKS)
     name = Source.of(truth).name("The truth")
-    reading = ReadOptions(multi_select=sets, scale=scale)
-    known = read_labels(truth, reading, "truth")
+    reading = ReadOptions(
+        multi_select=sets, scale=scale, task=task, label=label, gold_label=gold_label
+    )
+    known = _known(truth, reading, "truth", either=gold is not None)
+    require_numbered(known, "0" in ours["task"], name)
     if gold is not None:
-        given = read_labels(gold, reading)
+        given = _known(gold, reading, "gold", either=True)
         known = known.filter(positions(known["task"], given["task"]) < 0)
 
     if known.is_empty():
@@ -107,6 +121,10 @@ def evaluate(
         return evaluate_scores(ours, known["label"], scale, unlabelled, (own_name, name))
 
     named = [column.removeprefix("p_") for column in p_columns]
+    if not sets:
+        written = known["label"].unique().to_list()
+        spelled = as_the_classes(written, Classes(named or ours["label"].unique().to_list()), name)
+        known = known.with_columns(pl.col("label").replace(written, spelled))
     classes, said, true = _coded(ours["label"], known["label"], named, sets)
     right, by_class = _compare(said, true, len(ours), classes)
     _check_spellings(by_class, named, name)
@@ -123,6 +141,16 @@ def evaluate(
         by_class=_in_kind(by_class.drop("labelled"), labels),
         calibration=_in_kind(bins, labels),
     )
+
+
+def _known(source: Any, options: ReadOptions, what: str, *, either: bool) -> pl.DataFrame:
+    """With both a truth and a gold table, --gold-label may be meant for only one of them."""
+    try:
+        return read_labels(source, options, what)
+    except InputError:
+        if not (either and options.gold_label):
+            raise
+        return read_labels(source, replace(options, gold_label=None), what)
 
 
 def _checked_probabilities(labels: pl.DataFrame, name: str) -> list[str]:

@@ -53,6 +53,7 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     fitted, budget = _result(answers, options).fitted, int(options.budget)
 
     question = fitted.question
+    question.require_workers("choice of whom to ask")
     tasks, workers, pairs = question.tasks[:: question.width], question.workers, None
     if listing is not None:
         if listing.is_empty():

@@ -1,11 +1,13 @@
 """`crowdbp evaluate`: how right the labels are."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from crowdbp.cli import options
 from crowdbp.cli.terminal import say
+from crowdbp.options import ReadOptions
 
 NOT_ROWS = ("unlabelled", "by_class", "calibration")
 
@@ -23,6 +25,7 @@ NOT_ROWS = ("unlabelled", "by_class", "calibration")
 )
 @click.option("--multi-select", is_flag=True, help="Labels are sets, such as a|b.")
 @click.option("--scale", metavar="SCALE", help="Labels are scores on this scale, such as 1..5.")
+@options.of(ReadOptions, "task", "label", "gold_label")
 def command(
     labels: Path,
     truth: Path,
@@ -31,6 +34,7 @@ def command(
     gold: Path | None,
     multi_select: bool,
     scale: str | None,
+    **reading: Any,
 ) -> None:
     """Score labels against the truth.
 
@@ -45,7 +49,9 @@ def command(
     from crowdbp.io.write import Outputs
 
     with Outputs([output, summary], [labels, truth, gold], [output]) as outputs:
-        found = evaluate(labels, truth, gold=gold, multi_select=multi_select, scale=scale)
+        found = evaluate(
+            labels, truth, gold=gold, multi_select=multi_select, scale=scale, **reading
+        )
         scores = found.summary
         rows = [(k, None, v) for k, v in scores.items() if k not in NOT_ROWS and v is not None]
         for row in scores.get("by_class", ()):

@@ -62,17 +62,14 @@ def match_classes(
     counts = pl.concat(account.peers.each(gold["label"].value_counts()))
     counts = counts.group_by("label").sum().sort("label")
     originals: list[str] = counts["label"].to_list()
-    spellings = [text or "" for text in single_labels(originals, classes.names, name)]
+    spellings = as_the_classes(originals, classes, name)
     found = classes.find(spellings)
-    if (found == NOT_A_CLASS).all():  # pandas turns True into 1 and back at the least excuse
-        spellings = [_TRUTH_VALUES.get(class_key(text), text) for text in spellings]
-        found = classes.find(spellings)
-        if (found == NOT_A_CLASS).all() and (fixed or len(classes.names) > 1):
-            raise InputError(
-                f"{name}: no gold label is one of the classes. The gold has {listed(originals)},"
-                f" and the classes are {listed(classes.names)}. Spell them alike, or name them all"
-                " with --classes."
-            )
+    if (found == NOT_A_CLASS).all() and (fixed or len(classes.names) > 1):
+        raise InputError(
+            f"{name}: no gold label is one of the classes. The gold has {listed(originals)},"
+            f" and the classes are {listed(classes.names)}. Spell them alike, or name them all"
+            " with --classes."
+        )
     unknown = found == NOT_A_CLASS
     if unknown.any():
         new = merge_spellings(spellings, counts["count"].to_numpy() * unknown).names
@@ -86,6 +83,15 @@ def match_classes(
             found = classes.find(spellings)
     code = pl.col("label").replace_strict(originals, found.tolist(), return_dtype=pl.Int64)
     return gold.with_columns(code).filter(pl.col("label") >= 0), classes
+
+
+def as_the_classes(labels: list[str], classes: Classes, name: str) -> list[str]:
+    """Known labels out of their lists, and as truth values or as 0 and 1 if the classes are."""
+    spellings = [text or "" for text in single_labels(labels, classes.names, name)]
+    other = [_TRUTH_VALUES.get(class_key(text), text) for text in spellings]
+    # pandas turns True into 1 and back at the least excuse.
+    turned = (classes.find(spellings) == NOT_A_CLASS).all() and (classes.find(other) >= 0).any()
+    return other if turned else spellings
 
 
 def _near_miss(missing: pl.Series, tasks: pl.Series) -> tuple[int, str]:

@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.data.question import Question
+from crowdbp.data.question import NOBODY, Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers
@@ -82,7 +82,8 @@ def question_of(
     name, paths, answers = source.name(), source.paths, read.answers
     keep_tasks = read.first.all_tasks is not None
     graph, classes = Rules(options, name, account, keep_tasks).apply(answers, gold)
-    if graph.n_workers == 1 and len(paths) > 1 and not options.worker_from_file:
+    one_person = graph.n_workers == 1 and answers.worker.values[0] != NOBODY
+    if one_person and len(paths) > 1 and not options.worker_from_file:
         raise InputError(
             f"{name}: every file has the same worker, {answers.worker.values[0]!r}. If each file is"
             " one person's, give --worker-from-file."

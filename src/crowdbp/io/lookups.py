@@ -225,7 +225,8 @@ def _rater_columns(table: Table, options: ReadOptions, task: list[str]) -> list[
     """On a scale, gold may have a column a person, as in rater_1, rater_2 and rater_3."""
     others = [c for c in table.columns if c not in task and not names.is_unnamed(c)]
     stems = {re.sub(r"\d+$|[\W_][A-Za-z]$", "", column) for column in others}
-    return others if options.scale and len(others) > 1 and len(stems) == 1 else []
+    several = len(others) > 1 and len(stems) == 1 and not options.gold_label
+    return others if options.scale and several else []
 
 
 def _label_column(table: Table, options: ReadOptions, task: list[str], what: str) -> str:

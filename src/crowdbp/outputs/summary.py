@@ -24,7 +24,7 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
     agreed = agreement(shards, q.values, len(q.scale.levels) if q.scale else 0)
     return {
         "tasks": shards.n_tasks // q.width,
-        "workers": len(q.workers) - earlier.get("workers", 0),
+        "workers": len(q.workers) - earlier.get("workers", 0) if q.has_workers else 0,
         "answers": answers,
         "classes": _classes(q),
         "scale": str(q.scale) if q.scale else None,
@@ -78,8 +78,9 @@ def sentences(summary: dict[str, Any]) -> list[str]:
     kinds = f"{classes:,} class{'es' * (classes > 1)}"
     kinds = counted(classes, "option") if summary["multi_select"] else kinds
     kinds = f"the scale {summary['scale']}" if summary["scale"] else kinds
+    workers = counted(summary["workers"], "worker") if summary["workers"] else "unknown workers"
     said = [
-        f"{counted(summary['answers'], 'answer')} from {counted(summary['workers'], 'worker')} "
+        f"{counted(summary['answers'], 'answer')} from {workers} "
         f"on {counted(summary['tasks'], 'task')}, with {kinds}"
         + (f" and {counted(summary['gold'], 'gold label')}." if summary["gold"] else ".")
     ]

@@ -68,6 +68,7 @@ def class_probabilities(beliefs: Beliefs, confidence: Floats, tie: Flags) -> Flo
 
 
 def workers(fitted: Fitted) -> Frame:
+    fitted.question.require_workers("table of workers")
     q, ratings = fitted.question, fitted.ratings
     return table(
         q.workers,
@@ -85,6 +86,7 @@ def workers(fitted: Fitted) -> Frame:
 def confusion(fitted: Fitted) -> Frame:
     from crowdbp.analysis.confusion import confusion
 
+    fitted.question.require_workers("confusion table for each")
     q, found = fitted.question, confusion(fitted.every_batch)
     assert found.worker is not None
     label, answer = q.classes[found.label], q.classes[found.answer]
@@ -104,6 +106,7 @@ def class_confusion(fitted: Fitted) -> Frame:
 def kappas(fitted: Fitted) -> Frame:
     from crowdbp.analysis.kappa import cohen_kappas
 
+    fitted.question.require_workers("kappas")
     ids, found = (
         fitted.question.workers,
         cohen_kappas(fitted.every_batch.shards, fitted.question.values),

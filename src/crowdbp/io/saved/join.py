@@ -33,6 +33,7 @@ class Joined:
 
 def state_of(question: Question) -> State:
     """One batch alone. With multi-select, each option of a task is kept as a task of its own."""
+    question.require_workers("saved state or warm start")
     tasks, n = as_text(question.tasks), question.graph.n_tasks
     if question.options is not None:
         options = pl.Series([class_key(option) for option in as_text(question.options)])
