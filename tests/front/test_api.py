@@ -169,3 +169,19 @@ def test_writing_never_replaces_the_input(tmp_path):
         with pytest.raises(crowdbp.InputError, match="is an input"):
             write(path)
     assert path.read_text() == "task,worker,label\n1,a,x\n"
+
+
+@pytest.mark.parametrize("multi_select", [False, True])
+@pytest.mark.parametrize("edited", ["labels", "workers"])
+def test_editing_one_table_changes_no_other(crowd, edited, multi_select):
+    """pandas 2 has no copy-on-write, so there this fails if a table shares its ids."""
+    answers = crowd()[0]
+    result, fresh = (
+        crowdbp.aggregate(answers, "one-coin", multi_select=multi_select) for _ in "ab"
+    )
+    table = getattr(result, edited)
+    for column in range(table.shape[1]):
+        table.iloc[:, column] = table.iloc[::-1, column].array.copy()
+    for name in {"labels", "workers", "confusion", "kappas", "doubtful_answers"} - {edited}:
+        assert getattr(result, name).equals(getattr(fresh, name)), name
+    assert result.summary == fresh.summary

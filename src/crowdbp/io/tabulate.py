@@ -17,7 +17,8 @@ def table(backend: Series, /, **columns: Any) -> Frame:
 
     def native(name: str, column: Any) -> Any:
         if isinstance(column, nw.Series):
-            return nw.maybe_reset_index(column).to_native()
+            series = nw.maybe_reset_index(column).to_native()
+            return series.copy() if is_pandas else series  # pandas 2 lets an edit reach the ids
         if is_pandas and isinstance(column, np.ndarray):
             return column
         return like(backend, name, column).to_native()

@@ -159,7 +159,8 @@ def _choice_tasks(table: Table, rows: pl.DataFrame, label: str) -> tuple[pl.Seri
     alike = [*parts, "options", "_worker"]
     if rows.n_unique([*alike, "_task_hash"]) > rows.n_unique(alike):
         parts.append("_task_hash")
-    n_texts, n_tasks = rows["_input_hash"].n_unique(), rows.n_unique(parts)
+    known = rows.drop_nulls("_input_hash")
+    n_texts, n_tasks = known["_input_hash"].n_unique(), known.n_unique(parts)
     if n_tasks == n_texts or rows["_task_hash"].null_count() == len(rows):
         if n_tasks > n_texts:
             raise table.error("it asks several questions of one text. Name the task with --task.")
