@@ -85,8 +85,10 @@ class Units:
         sums = _sums(shards, common)
         if not _have_own_scales(sums):
             return common
-        _, mean, variance = _spread_of_workers(sums if axis.knee is None else _sums(shards, plain))
-        return replace(plain, centre=mean, unit=np.sqrt(np.where(variance > 0, variance, 1)))
+        _, centre, variance = _spread_of_workers(
+            sums if axis.knee is None else _sums(shards, plain)
+        )
+        return replace(plain, centre=centre, unit=np.sqrt(np.where(variance > 0, variance, 1)))
 
     @property
     def places(self) -> Floats:

@@ -1,6 +1,6 @@
 """Time --scale on a million ratings, beside the default model on a million answers.
 
-python benchmarks/ratings.py [--answers N]
+python benchmarks/ratings_speed.py [--answers N]
 """
 
 import logging
