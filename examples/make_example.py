@@ -63,7 +63,22 @@ def write(path, header, rows):
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
+def write_ratings():
+    """Essays rated from 1 to 5 by three of eight raters, of whom the last one only guesses."""
+    rng, rows = np.random.default_rng(0), []
+    leniency = np.array([-0.9, 0.8, 0.1, 0, -0.1, 0.2, 0, 0])
+    truth = {f"essay-{n:03}": round(rng.uniform(1.3, 4.7), 1) for n in range(1, 201)}
+    for task, true in truth.items():
+        for rater in rng.choice(8, 3, replace=False):
+            seen = rng.uniform(0.5, 5.5) if rater == 7 else rng.normal(true + leniency[rater], 0.5)
+            rows.append((task, f"rater-{rater + 1}", min(max(round(seen), 1), 5)))
+    write("examples/ratings.csv", ("task", "worker", "label"), rows)
+    write("examples/ratings-truth.csv", ("task", "label"), truth.items())
+    write("examples/ratings-gold.csv", ("task", "label"), list(truth.items())[:40])
+
+
 def main():
+    write_ratings()
     job = Job()
     for name, rows in job.batches.items():
         write(f"examples/{name}", ("task", "worker", "label"), rows)
