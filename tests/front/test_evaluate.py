@@ -87,3 +87,21 @@ def test_guarded_formulas_still_match_their_truth(run):
     scores = run("evaluate", "labels.csv", "truth.csv").stdout
     assert "accuracy,,1.0" in scores
     assert "f1,'=B1,1.0" in scores
+
+
+@pytest.mark.parametrize(
+    ("truth", "options"),
+    [
+        ("task,label\n0,True\n1,True\n", {}),
+        ('task,label\n0,"[1]"\n1,"[1]"\n', {}),
+        ("task,label\n0,1\n1,1\n2,NA\n", {}),
+        ("1\n1\n\n", {}),
+        ("1\n\n1\n0\n", {"gold": {"2": 0}}),
+        ("task,label,decision\n0,0,1\n1,0,1\n", {"gold_label": "decision"}),
+        ("photo,topic,size\n0,1,5\n1,1,6\n", {"task": "photo", "label": "topic"}),
+    ],
+)
+def test_the_truth_is_read_as_gold_is(tmp_path, truth, options):
+    (path := tmp_path / "truth.csv").write_text(truth)
+    found = crowdbp.evaluate({"0": "1", "1": "0", "2": "0"}, path, **options)
+    assert (found.tasks, found.accuracy) == (2, 0.5)

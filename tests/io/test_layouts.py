@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import crowdbp
 from crowdbp.data.question import NOBODY
 from tests.io.checks import delimited, json_lines, load, read, refusal
 
@@ -444,3 +445,14 @@ def test_ordinary_long_tables_stay_long(save):
     for task, worker in [("id", "annotator"), ("prompt", "model"), ("item", "user")]:
         text = json_lines({task: t, worker: w, "label": c} | more for t, w, c in answers(JOB))
         assert sorted(read(save(text))) == answers(JOB)
+
+
+def test_what_answers_without_workers_give(save, tmp_path):
+    result = crowdbp.aggregate(save(UNNAMED["counts"]))
+    assert (result.summary["workers"], result.summary["answers"]) == (0, 72)
+    assert "nobody can be judged" in result.report()
+    for name in ("workers", "confusion", "kappas", "save"):
+        with pytest.raises(crowdbp.InputError, match="no workers"):
+            result.write(**{name: tmp_path / "out.csv"})
+    with pytest.raises(crowdbp.InputError, match="no workers"):
+        crowdbp.next_answers(result, 5)

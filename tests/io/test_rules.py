@@ -184,3 +184,88 @@ def test_numbering_agrees_with_a_dictionary(kind):
         expected = [-1 if v is None else known.setdefault(str(v), len(known)) for v in values]
         assert numbering.add(values).tolist() == expected
     assert list(map(str, numbering.values())) == list(known)
+
+
+def test_decoration_makes_no_new_class():
+    yes = ["**Yes**", "**Yes**", "Yes.", "**yes.**", "_Yes_.", "`yes`", "\uff39\uff45\uff53", "Yes"]
+    crowd = load(labelled(*yes, "\uff12", "2.", "*", "**", "A*", "A", "...", "__label__a"))
+    assert crowd.classes.to_list() == ["2.", "*", "**", "...", "__label__a", "A", "A*", "Yes"]
+
+
+def test_missing_among_numbers():
+    answers = labelled("1", "2.5", "NA", "None", "null", "NaN")
+    crowd = load(answers, {"0": "1", "1": "NA"})
+    assert (crowd.classes.to_list(), crowd.skipped) == (["1", "2.5"], {"blank label": 4})
+    assert load(answers, classes="1,NA").n_answers == 2
+    assert "None" in load(labelled("1", "None", "many")).classes.to_list()
+
+
+def repeated(name, value, tasks=30, again=30):
+    """Three workers, who answer some tasks twice."""
+    rows = [(t, w, turn) for turn in (0, 1) for t in range(again if turn else tasks) for w in "abc"]
+    cells = [
+        (str(t), w, "xy"[(t + turn * (t % 3)) % 2], str(value(t, w, turn))) for t, w, turn in rows
+    ]
+    return table(*cells, columns=("task", "worker", "label", name))
+
+
+@pytest.mark.parametrize("again", [1, 30])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("system", lambda t, w, turn: turn),
+        ("order", lambda t, w, turn: ["AB", "BA"][turn]),
+        ("arm", lambda t, w, turn: turn),
+        ("summary", lambda t, w, turn: f"text {turn} about {t} " * 30),
+        ("meta", lambda t, w, turn: f'{{"criterion": "c{turn}", "id": "{t}{w}{turn}"}}'),
+    ],
+)
+def test_repeats_that_a_column_tells_apart(name, value, again):
+    answers = repeated(name, value, again=again)
+    assert f"differ in '{name}" in refusal(answers)
+    assert load(answers, repeats="last").n_answers == 90
+    key = "meta.criterion" if name == "meta" else name
+    assert load(answers, task=["task", key]).n_answers == 90 + 3 * again
+
+
+@pytest.mark.parametrize("again", [1, 30])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("annotation_id", lambda t, w, turn: f"{t}{w}{turn}"),
+        ("page", lambda t, w, turn: f"{t // 5}{w}{turn}"),
+        ("when", lambda t, w, turn: f"2024-03-0{turn + 1}"),
+        ("seconds", lambda t, w, turn: 3 + turn),
+        ("confidence", lambda t, w, turn: turn),
+        ("system", lambda t, w, turn: t % 2),
+        ("label_text", lambda t, w, turn: (t + turn * (t % 3)) % 2),
+    ],
+)
+def test_repeats_that_are_only_repeats(name, value, again):
+    assert load(repeated(name, value, again=again)).n_answers == 90
+
+
+def test_a_large_job_is_checked_on_some_of_its_tasks(monkeypatch):
+    monkeypatch.setattr("crowdbp.io.keys._WATCHED", 50)
+    monkeypatch.setattr("crowdbp.io.sources.frames.BATCH_ROWS", 100)
+    assert "'arm'" in refusal(repeated("arm", lambda t, w, turn: turn, 300, 300))
+
+
+def test_a_sheet_with_a_task_in_several_rows(save):
+    rows = [f"{t},{system},x,{'xy'[t % 2]}" for t in range(4) for system in "pq"]
+    assert "'system'" in refusal(save("\n".join(["item,system,rater1,rater2", *rows])))
+
+
+@pytest.mark.parametrize("name", ["reviewer_decision", "Ann", "corrected", "label_2"])
+def test_gold_with_a_second_column_of_labels(save, name):
+    answers, gold = (
+        labelled(*"xyxyxy"),
+        save(f"task,label,confidence,{name}\n0,x,0.6,y\n1,y,0.9,\n"),
+    )
+    assert f"'label', '{name}'. Choose with --gold-label" in refusal(answers, gold)
+    assert gold_of(load(answers, gold, gold_label=name)) == {"0": "y"}
+
+
+def test_gold_with_other_columns(save):
+    rows = ["task,label,label_name,fold,notes,final", "0,0,no,1,1,0", "1,1,yes,0,,", "2,1,yes,1,,1"]
+    assert gold_of(load(labelled(*"010101"), save("\n".join(rows)))) == {"0": "0", "1": "1"}

@@ -90,7 +90,7 @@ def test_matrix(save):
     path = save(",a,b\n,,\nb,b,\n\na,-1,a\n\n")
     crowd = load(path)
     assert triples(crowd)[:3] == [("0", "1", "a"), ("0", "2", "b"), ("2", "0", "b")]
-    assert crowd.graph.answers_per_task().tolist() == [2, 0, 2, 0, 3]
+    assert crowd.graph.answers_per_task().tolist() == [2, 0, 2, 3]
     assert crowd.classes.to_list() == ["-1", "a", "b"]
     assert read(path, format="matrix") == triples(crowd)
 
@@ -132,3 +132,18 @@ def test_arrays_that_are_not_label_matrices():
     long = np.array([[100 + i // 2, i % 2, i % 2] for i in range(20)])
     assert "no header" in refusal(long)
     assert "no answers" in refusal(np.full((2, 2), -1))
+
+
+MACE = "light red,,light red,pink\nblue,blue,,\n\ntan,,tan,grey\n,,,\npink,pink,,blue\n"
+
+
+@pytest.mark.parametrize("controls", ["pink\n\n\n\n\nlight red\n", "pink\n\n\n\nlight red"])
+def test_mace_controls_go_line_for_line_or_task_for_task(save, controls):
+    crowd = load(save(MACE), save(controls, "controls"), format="matrix")
+    assert crowd.n_tasks == 5
+    assert gold_of(crowd) == {"0": "pink", "4": "light red"}
+
+
+def test_lines_that_cannot_be_matched(save):
+    assert "9 lines for 5 tasks" in refusal(save(MACE), save("pink\n" * 9, "key"), format="matrix")
+    assert "numbered from 0" in refusal(save(sheet("id,ann,bo,cy")), save("x\n\ny\n", "key"))

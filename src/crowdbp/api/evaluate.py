@@ -15,7 +15,7 @@ from crowdbp.io.account import counted, listed
 from crowdbp.io.classes import Classes, merge_spellings
 from crowdbp.io.gold import as_the_classes
 from crowdbp.io.inputs import Source
-from crowdbp.io.lookups import INTERVAL, positions, read_labels, require_numbered
+from crowdbp.io.lookups import INTERVAL, lined_up, positions, read_labels
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.tabulate import table
 from crowdbp.io.ticks import tick_lists
@@ -91,9 +91,10 @@ def evaluate(
         multi_select=sets, scale=scale, task=task, label=label, gold_label=gold_label
     )
     known = _known(truth, reading, "truth", either=gold is not None)
-    require_numbered(known, "0" in ours["task"], name)
+    known = lined_up(known, ours["task"], name)
     if gold is not None:
         given = _known(gold, reading, "gold", either=True)
+        given = lined_up(given, ours["task"], Source.of(gold).name("The gold"))
         known = known.filter(positions(known["task"], given["task"]) < 0)
 
     if known.is_empty():

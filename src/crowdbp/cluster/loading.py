@@ -141,4 +141,9 @@ def _compare_notes(read: Read, mine: Account, paths: list[Path], peers: Lockstep
     for name, about in layouts:
         read.layouts.setdefault(name, about)
     skipped, notices = peers.total(mine.skipped), peers.total(mine.notices)
-    return Account(skipped, list(dict.fromkeys(notices)), peers=peers)
+    return Account(
+        skipped,
+        list(dict.fromkeys(notices)),
+        empty_lines=peers.either(mine.empty_lines),
+        peers=peers,
+    )

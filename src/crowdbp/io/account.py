@@ -17,6 +17,7 @@ class Account:
     skipped: Counter[str] = field(default_factory=Counter)
     notices: list[str] = field(default_factory=list)
     passed: list[pl.LazyFrame] = field(default_factory=list)  # see Question
+    empty_lines: set[int] = field(default_factory=set)  # from 0, in a matrix with no header
     peers: Peers = ALONE  # who else holds rows. Once files are read, all keep the same account.
 
     def skip(self, reason: str, count: int = 1) -> None:

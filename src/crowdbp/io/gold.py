@@ -7,7 +7,7 @@ from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.classes import NOT_A_CLASS, Classes, class_key, merge_spellings
 from crowdbp.io.columns import as_text
-from crowdbp.io.lookups import BY_LINE, positions, require_numbered
+from crowdbp.io.lookups import lined_up, positions
 from crowdbp.io.ratings import Ratings, match_ratings
 from crowdbp.io.ticks import single_labels
 
@@ -18,8 +18,7 @@ def match_tasks(gold: pl.DataFrame, tasks: pl.Series, name: str, account: Accoun
     """The gold whose tasks have answers, with each task as its number."""
     if gold.is_empty():
         raise InputError(f"{name} holds no gold labels. Give it a row for each known task.")
-    if BY_LINE in gold:
-        require_numbered(gold, account.peers.either("0" in as_text(tasks)), name)
+    gold = lined_up(gold, tasks, name, account)
     places = positions(gold["task"], tasks)
     missing = gold["task"].filter(~account.peers.either(places >= 0))
     if len(missing):

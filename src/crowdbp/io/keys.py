@@ -144,9 +144,9 @@ def _could_name_tasks(cells: pl.Series) -> bool:
 
 def _sounds_like_a_key(name: str) -> bool:
     words = [word for word in names.own_words(name) if word not in names.IDS]
-    roles = {names.role_of(word) for word in words} & {"task", "aspect", "worker"}
-    named = roles or set(_PARTS_OF_A_TASK.split()).intersection(words)
-    return bool(named) and not names.is_aside(words)
+    roles = {names.role_of(word) for word in words}
+    named = roles & {"task", "aspect", "worker"} or set(_PARTS_OF_A_TASK.split()) & set(words)
+    return bool(named) and "label" not in roles and not names.is_aside(words)
 
 
 def _short(cells: pl.Series) -> pl.Series:

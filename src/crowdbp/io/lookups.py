@@ -25,6 +25,7 @@ from crowdbp.io.layouts.long import usual_columns
 from crowdbp.io.layouts.questions import is_free_text
 from crowdbp.io.numbering import Numbering
 from crowdbp.io.options import ReadOptions
+from crowdbp.io.peers import ALONE
 from crowdbp.io.ratings import BETWEEN
 from crowdbp.io.sources import open_table
 from crowdbp.io.sources.frames import read_frame
@@ -34,7 +35,7 @@ from crowdbp.runtime.arrays import Ints
 
 _DEFAULTS = ReadOptions()
 INTERVAL = ("score_low", "score_high")
-BY_LINE = "by_line"  # a column that marks labels whose tasks are only line numbers
+LINES = "lines"  # a column with the length of a file whose tasks are only line numbers
 _DECIDES = """
     review reviewed decision corrected correction final adjudicated adjudication resolved revised
     verified checked override fixed new manual gold truth true
@@ -93,12 +94,30 @@ def read_pairs(source: Any, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
     return pairs.drop_nulls()
 
 
-def require_numbered(labels: pl.DataFrame, has_task_0: bool, name: str) -> None:
-    if BY_LINE in labels and not has_task_0:
+def lined_up(
+    labels: pl.DataFrame, tasks: pl.Series, name: str, account: Account | None = None
+) -> pl.DataFrame:
+    """Labels by line as labels by task, since an empty line of a matrix is not a task."""
+    if LINES not in labels or labels.is_empty():
+        return labels
+    peers = account.peers if account else ALONE
+    count, empty = peers.total(len(tasks)), sorted(account.empty_lines) if account else []
+    if not peers.either("0" in as_text(tasks)):
         raise InputError(
             f"{name} has a label a line and no ids, which suits only tasks numbered from 0."
             " Add a column task."
         )
+    line = labels["task"].cast(pl.Int64).to_numpy()
+    if len(labels) == count:
+        line = np.arange(count)
+    elif labels[LINES][0] != count:
+        labels, line = labels.filter(~np.isin(line, empty)), line[~np.isin(line, empty)]
+        line = line - np.searchsorted(empty, line)
+        if line.max(initial=0) >= count or (not account and labels[LINES][0] > count):
+            raise InputError(
+                f"{name} has {labels[LINES][0]:,} lines for {count:,} tasks. Give it a line a task."
+            )
+    return labels.with_columns(task=pl.Series(line).cast(pl.String))
 
 
 def positions(ids: pl.Series, among: Series | pl.Series) -> Ints:
@@ -160,7 +179,7 @@ def _line_for_line(table: Table) -> pl.DataFrame:
         )
     labels = _ids(table.read().to_series())
     return pl.DataFrame(
-        {"task": np.arange(len(labels)).astype(str), "label": labels, BY_LINE: True}
+        {"task": np.arange(len(labels)).astype(str), "label": labels, LINES: len(labels)}
     )
 
 

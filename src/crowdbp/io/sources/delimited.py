@@ -62,11 +62,10 @@ def read_delimited(stream: Stream, name: str, options: ReadOptions, account: Acc
         raise InputError(f"{name} is empty, so it holds no answers.")
     columns = header.columns(name, account)
     skipped += start.ends[header.body - 1] if header.body else 0
-    # MACE matches its files line for line. Where every other line is empty, that is only spacing.
-    double_spaced = len(start.rows) > 3 and not any(start.rows[1::2]) and all(start.rows[::2])
-    every_line = header.width == 1 or (options.format in (None, "matrix") and not double_spaced)
     has_header = header.cells is not None
-    body = _Body(stream, name, start.separator, columns, account, has_header, every_line)
+    if not has_header:
+        account.empty_lines.update(range(skipped))
+    body = _Body(stream, name, start.separator, columns, account, has_header)
 
     def batches(wanted: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         with or_not_text(name):
@@ -135,8 +134,7 @@ class _Body:
     separator: str
     columns: list[str]
     account: Account
-    has_header: bool  # if not, a row of bare separators is a task
-    every_line: bool  # and so is an empty line
+    has_header: bool  # if not, a row of bare separators is a task, and an empty line is nothing
 
     def rows(self, offset: int) -> Iterator[pl.DataFrame]:
         if self.has_header and self.separator != " " and self._ends_in_a_row(offset):
@@ -202,15 +200,12 @@ class _Body:
             return None
 
     def _irregular(self, offset: int) -> Iterator[pl.DataFrame]:
-        width = len(self.columns)
+        width, above = len(self.columns), self._line(offset, 0) - 1
         batch: list[list[str]] = []
         for line, row in self._records(offset):
             if len(row) != width:
-                if (
-                    not (self.has_header or self.every_line)
-                    and len(row) < 2
-                    and not "".join(row).strip()
-                ):
+                if not self.has_header and width > 1 and len(row) < 2 and not "".join(row).strip():
+                    self.account.empty_lines.add(line + above)
                     continue
                 if any(cell.strip() for cell in row[width:]):
                     raise InputError(
@@ -279,7 +274,7 @@ class _Body:
         yield rest.decode()
 
     def _line(self, offset: int, after: int) -> int:
-        """A line's number in the file. Only a message needs it, so it is counted only then."""
+        """A line's number in the file. Regular rows never need it, so it is not kept up."""
         self.stream.seek(0)
         before = 0
         while block := self.stream.read(min(BLOCK, offset - self.stream.tell())):

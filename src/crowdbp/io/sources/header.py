@@ -93,7 +93,6 @@ def find_header(rows: Rows, options: ReadOptions) -> Header:
         if known[place] or not _is_like_the_rest(rows[place], rows[place + 1 :]):
             return at(place)
     body = _after_title(rows)
-    body *= options.format != "matrix" or any(filled[:body])  # MACE counts every line
     return Header(None, width, body, sum(map(bool, filled[:body])), 0)
 
 
