@@ -6,6 +6,7 @@ from crowdbp.data.question import Question
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shards
 from crowdbp.models import registry
+from crowdbp.models.anonymous import fit_anonymous
 from crowdbp.options import FitOptions
 from crowdbp.runtime.memory import require_memory
 
@@ -18,6 +19,8 @@ def fit_question(shards: Shards, question: Question, options: FitOptions) -> Pos
         from crowdbp.models.scale.fit import fit_scale  # late, since most runs have classes
 
         return fit_scale(shards, question.scale, question.values)
+    if options.model == "auto" and not question.has_workers:
+        return fit_anonymous(shards)
     prior = None if options.prior is None else Prior.parse(options.prior)
     return registry.fit(shards, options.model, prior, options.seed)
 
