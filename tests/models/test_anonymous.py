@@ -24,7 +24,8 @@ def test_the_confidence_is_near_the_accuracy(classes, answers, accuracy):
     labels = crowdbp.aggregate(table, format="counts").labels
     label = labels["label"].cast(pl.Int64).to_numpy()
     assert (table[np.arange(len(true)), label] == table.max(axis=1)).all()
-    assert labels["confidence"].mean() == pytest.approx((label == true).mean(), abs=0.07)
+    # No task here misleads most people, as some real ones do, so it should err on the low side.
+    assert -0.12 < labels["confidence"].mean() - (label == true).mean() < 0.02
     assert labels.select(pl.sum_horizontal("^p_.*$")).to_numpy() == pytest.approx(1, abs=1e-5)
 
 
