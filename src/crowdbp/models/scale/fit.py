@@ -84,8 +84,9 @@ def fit_scale(shards: Shards, scale: Scale, values: Floats) -> ScalePosterior:
     batch = batch_means(shards, answers)
     done = run(ScaleModel(), shards, start, answers, batch, tolerance=TOLERANCE)
     shared, sums = done.shared, worker_sums(done.totals)
-    regression = regress(shards, done.messages, shared, counts, scale)
     reliability = _reliability(shared, sums, done.totals["scores"])
+    shared = replace(shared, workers=shared.workers.without_outsiders())
+    regression = regress(shards, done.messages, shared, counts, scale)
     gold_scale = "workers" if not regression else "gold"
     return ScalePosterior(
         shards.derive(_scored, done.messages, shared, regression, scale, sums.n.any()),

@@ -5,7 +5,7 @@ Offsets and gains are normal over the crowd, with means and variances that are l
 judged against the cavity score of each task, which is its score by the other workers' answers.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ LEAST_NOISE = 0.1  # of the crowd's noise variance
 LEAST_CROWD_NOISE = 1e-3
 # With less gain than this a crowd is noise, and a fit would follow whatever pattern chance left.
 LEAST_GAIN = 0.25
+FOLLOWS = 0.4  # of the crowd's gain, below which a worker has less say in the scores' scale
 # Before any evidence, as if seen in PRIOR_WORKERS workers:
 PRIOR_WORKERS = 5.0
 OFFSET_VARIANCE = 0.2  # over the noise variance
@@ -78,6 +79,22 @@ class Workers:
         p = population
         typical = p.offset, p.gain, p.noise, p.offset_variance, p.gain_variance, 1 - p.guessers
         return cls(*(np.full(n, value) for value in typical), p)  # type: ignore[call-arg, arg-type]
+
+    def without_outsiders(self) -> "Workers":
+        """With the typical offset and gain taken from those whose answers rise with the score.
+
+        These two set the scale of the scores, which a constant or reversed worker would shorten.
+        """
+        p = self.population
+        most = self.gain + 2 * np.sqrt(self.gain_variance)
+        weight = self.attentive * np.clip(most / (FOLLOWS * p.gain), 0, 1)
+
+        def mean(found: Floats, old: float, kept: Floats) -> float:
+            return old + float(weight @ (found - old) / (weight @ np.maximum(1 - kept, 0) + 0.1))
+
+        offset = mean(self.offset, p.offset, self.offset_variance / p.offset_variance)
+        gain = mean(self.gain, p.gain, self.gain_variance / p.gain_variance)
+        return replace(self, population=replace(p, offset=offset, gain=max(gain, p.gain)))
 
     def given(self, sums: Sums) -> "Workers":
         """A Bayesian regression of each worker's answers on the cavity scores."""
