@@ -25,6 +25,7 @@ from tests.cluster.compare import (
     write_parts,
 )
 from tests.cluster.loopback import HOST, Loopback, until
+from tests.reference.ratings import normal, rate
 
 
 @pytest.fixture(scope="module")
@@ -380,3 +381,19 @@ def test_without_the_extra(parts, run, monkeypatch):
         done = run("aggregate", parts, "-o", output, "--scheduler", "", status=2)
         assert "crowdbp[cluster]" in done.stderr
         assert "pip install '.[cluster]'" in done.stderr
+
+
+@pytest.mark.parametrize(("scale", "ends"), [("1..5", (1, 5)), ("numbers", None)])
+def test_a_scale_is_as_on_one_machine(cluster, tmp_path, scale, ends):
+    truth = normal(900, 3, 0.9)
+    rows = rate(truth, 8, leniency=normal(8, 0, 0.4), ends=ends).cast({"label": pl.String})
+    rows[0, "label"], rows[1, "label"] = "error", "9999"
+    parts = write_parts(rows.sample(fraction=1, shuffle=True, seed=0), tmp_path / "answers", 4)
+    settings = {"scale": scale, "gold": dict(enumerate(truth[:40]))}
+    whole = assert_as_on_one_machine(parts, cluster.address, **settings)
+    crowdbp.aggregate_to_folder(
+        parts, tmp_path / "out", scheduler=cluster.address, workers=tmp_path / "w.csv", **settings
+    )
+    written = pl.read_csv(tmp_path / "out" / "*.csv", schema_overrides={"task": pl.String})
+    assert_same_table(written.sort("task"), whole.labels.sort("task"))
+    assert pl.read_csv(tmp_path / "w.csv")["verdict"].equals(whole.workers["verdict"])

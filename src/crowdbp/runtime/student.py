@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 
 def t_quantile(probability: float, freedom: float) -> float:
-    """By Fisher's series. At 0.95 it is off by 3% with one degree of freedom, and 0.3% with two."""
+    """By Fisher's series. At 0.95 it is off by 5% with one degree of freedom, and 0.3% with two."""
     z = NormalDist().inv_cdf(probability)
     terms = (
         z,

@@ -26,7 +26,7 @@ from crowdbp.models.scale.sweep import (
     worker_sums,
 )
 from crowdbp.models.scale.units import Estimates, Units
-from crowdbp.models.scale.workers import Sums, Workers
+from crowdbp.models.scale.workers import LEAST_GAIN, Sums, Workers
 from crowdbp.models.weighted import answers_per_worker
 from crowdbp.runtime.arrays import Floats
 from crowdbp.runtime.jit import kernel
@@ -114,7 +114,7 @@ def _reliability(shared: Shared, sums: Sums, scores: Floats) -> float | None:
     if tasks < 2 or not shared.units.varied:
         return None
     found = np.sign(w.gain) @ (sums.mz - w.offset * sums.m)
-    supposed = (w.attentive * np.maximum(np.abs(w.gain), w.population.gain)) @ sums.mm
+    supposed = (w.attentive * np.maximum(np.abs(w.gain), LEAST_GAIN)) @ sums.mm
     return float((1 - doubt / tasks) * np.clip(found / (supposed + 1e-9), 0, 1) ** 2)
 
 
