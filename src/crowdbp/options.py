@@ -7,7 +7,7 @@ import functools
 import inspect
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Protocol, TypeVar, cast
@@ -66,6 +66,13 @@ class Input(Option):
 
 
 @dataclass(frozen=True)
+class Columns(Option):
+    """Names columns of the tasks, which are then read into each question's `TaskTable`."""
+
+    metavar: str | None = "COL"
+
+
+@dataclass(frozen=True)
 class Output(Option):
     """A file that is written from the result's attribute of the same name."""
 
@@ -82,6 +89,9 @@ class Group:
         for name, option, default in self.described():
             if (value := getattr(self, name)) is None and default is None:
                 continue
+            if isinstance(option, Columns) and option.repeated:
+                many = isinstance(value, Iterable) and not isinstance(value, str)
+                self._set(name, tuple(map(str, value if many else [value] * (value is not None))))
             if option.choices and value not in option.choices:
                 raise InputError(
                     f"{name} must be one of {', '.join(option.choices)}, not {value!r}."
@@ -114,6 +124,12 @@ class Group:
             for name, value, option in values
             if isinstance(option, Input) and isinstance(value, str | os.PathLike)
         }
+
+    def task_columns(self) -> list[str]:
+        """The columns of the tasks that any option names."""
+        named = (getattr(self, name) for name, o, _ in self.described() if isinstance(o, Columns))
+        lists = (value if isinstance(value, tuple) else [value] for value in named)
+        return list(dict.fromkeys(name for names in lists for name in names if name is not None))
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -202,6 +218,24 @@ class ModelOptions(Group):
             from crowdbp.data.prior import Prior  # late, so that help need not wait for NumPy
 
             self._set("prior", Prior.parse(self.prior))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions(Group):
+    """What else is known of the tasks"""
+
+    task_table: Annotated[
+        Any, Input("A row a task, with its other columns. Given alone, all of them are kept.")
+    ] = None
+    keep: Annotated[
+        Sequence[str],
+        Columns(
+            "Carry these columns, of the answers or of --task-table, into every table of tasks.",
+            "COLS",
+            repeated=True,
+            commas=True,
+        ),
+    ] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -319,7 +353,7 @@ class _Folder(Group):
 
 
 @dataclass(frozen=True)
-class FitOptions(RunOptions, WarmStartOptions, ReadOptions, ModelOptions):
+class FitOptions(RunOptions, WarmStartOptions, TaskOptions, ReadOptions, ModelOptions):
     """What every call that fits a model takes."""
 
 

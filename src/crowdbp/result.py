@@ -1,20 +1,21 @@
 """The result of `aggregate`, and the ways to write and show it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import polars as pl
 
 from crowdbp.io.columns import to_polars
 from crowdbp.io.saved.state import pack
+from crowdbp.io.tabulate import Frame
 from crowdbp.io.write import Outputs
 from crowdbp.options import OutputOptions, Target, takes
 from crowdbp.outputs import scale_tables, tables
+from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.summary import sentences, summary_of
 from crowdbp.runtime.progress import log, step
@@ -26,8 +27,8 @@ class Result:
     Each table is made when first asked for, of the kind that went in, or in Polars for files.
     """
 
-    def __init__(self, fitted: Fitted, inputs: dict[Path, str]) -> None:
-        self.fitted = fitted
+    def __init__(self, questions: list[Fitted], inputs: dict[Path, str]) -> None:
+        self.questions = questions
         self._inputs = inputs  # the files that were read, each with the name of its option
 
     @cached_property
@@ -36,7 +37,7 @@ class Result:
 
         On a scale they follow score, score_low and score_high.
         """
-        return self._tables.labels(self.fitted).to_native()
+        return self.table(_maker("labels"))
 
     @cached_property
     def workers(self) -> Any:
@@ -44,32 +45,32 @@ class Result:
 
         On a scale: answers, leniency with its interval, range, noise, correlation, weight, verdict.
         """
-        return self._tables.workers(self.fitted).to_native()
+        return self.table(_maker("workers"))
 
     @cached_property
     def confusion(self) -> Any:
         """On the tasks labelled `label`, `worker` gave `answer` `count` times."""
-        return self._tables.confusion(self.fitted).to_native()
+        return self.table(_maker("confusion"))
 
     @cached_property
     def class_confusion(self) -> Any:
         """On the tasks labelled `label`, the whole crowd gave `answer` `count` times."""
-        return self._tables.class_confusion(self.fitted).to_native()
+        return self.table(_maker("class_confusion"))
 
     @cached_property
     def kappas(self) -> Any:
         """Cohen's kappa of pairs of workers: first, second, shared (tasks), agreement, kappa."""
-        return self._tables.kappas(self.fitted).to_native()
+        return self.table(_maker("kappas"))
 
     @cached_property
     def doubtful_answers(self) -> Any:
         """The answers most likely to be wrong: task, worker, answer, likely, chance_wrong."""
-        return self._tables.doubtful_answers(self.fitted).to_native()
+        return self.table(_maker("doubtful_answers"))
 
     @cached_property
     def doubtful_gold(self) -> Any:
         """The gold labels that are probably wrong: task, gold, likely, chance_wrong."""
-        return self._tables.doubtful_gold(self.fitted).to_native()
+        return self.table(_maker("doubtful_gold"))
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -114,8 +115,18 @@ class Result:
         return notebook_card(self.labels, self.summary, list(self._inputs))
 
     @property
-    def _tables(self) -> ModuleType:
-        return scale_tables if self.fitted.question.scale else tables
+    def fitted(self) -> Fitted:
+        return self.questions[0]
+
+    def table(self, make: Callable[[Fitted], Frame]) -> Any:
+        """What `make` gives for each question, with the columns that are carried."""
+        fitted = self.fitted
+        return with_task_columns(make(fitted), fitted.question.task_table).to_native()
+
+
+def _maker(name: str) -> Callable[[Fitted], Frame]:
+    """Classes and scales each have their own function for a table."""
+    return lambda fitted: getattr(scale_tables if fitted.question.scale else tables, name)(fitted)
 
 
 @contextmanager
@@ -142,7 +153,7 @@ def deliver(result: Result, wanted: OutputOptions, outputs: Outputs) -> None:
         elif name == "report":
             outputs.text(path, result.report() or "")
         elif name == "save":
-            ratings = result._tables.workers(result.fitted).iter_columns()
+            ratings = _maker("workers")(result.fitted).iter_columns()
             readable = pl.DataFrame({column.name: to_polars(column) for column in ratings})
             outputs.bytes(path, pack(result.fitted.state(), readable))
         else:

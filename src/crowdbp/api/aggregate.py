@@ -54,7 +54,7 @@ def aggregate_to_folder(answers: Any, options: FolderOptions) -> dict[str, Any]:
 
     def work(team: Team) -> tuple[Result, int]:
         fitted, guarded = fit_to_folder(team, files, options, outputs.folder(folder))
-        result = Result(fitted, inputs)
+        result = Result([fitted], inputs)
         for name in ["summary", *wanted]:  # each is kept once made, and making it needs the nodes
             step(f"Finding the {name.replace('_', ' ')}")
             getattr(result, name)

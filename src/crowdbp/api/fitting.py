@@ -10,6 +10,7 @@ from crowdbp.io.inputs import Source
 from crowdbp.io.load import announce, load_crowd, read_gold
 from crowdbp.io.saved.join import Joined, join
 from crowdbp.io.saved.state import State, read_state
+from crowdbp.io.task_table import TaskReader
 from crowdbp.models.fitting import fit_question, require_room
 from crowdbp.options import FitOptions, ReadOptions
 from crowdbp.outputs.fitted import Fitted
@@ -26,10 +27,10 @@ def fit_answers(source: Source, options: FitOptions) -> Result:
 
         if not (obstacle := driver_only(source, options)):
             question, posterior = fit_files(Files.find(source, options), options)
-            return Result(Fitted.of(question, posterior, options), inputs)
+            return Result([Fitted.of(question, posterior, options)], inputs)
         log.info("With %s, this machine reads the answers and sends them to the nodes.", obstacle)
     question, joined = _read(source, _saved(options.warm_start), options)
-    return Result(_fit(question, joined, options), inputs)
+    return Result([_fit(question, joined, options)], inputs)
 
 
 def inputs_of(source: Source, options: FitOptions) -> dict[Path, str]:
@@ -55,7 +56,8 @@ def _read(
     reading, gold, joined = options.only(ReadOptions), options.gold, None
     # Gold may name the saved tasks as well as the batch's, so it is matched on joining them.
     for_all = read_gold(gold, reading) if saved and not options.multi_select else None
-    question = load_crowd(source, gold=None if for_all else gold, options=reading)
+    tasks = TaskReader(options.task_table, options.task_columns(), options.keep)
+    question = load_crowd(source, gold=None if for_all else gold, options=reading, tasks=tasks)
     if saved:
         question, joined = join(question, saved, reading, options.reused_ids, for_all)
     announce(question)

@@ -20,6 +20,7 @@ from crowdbp.io.saved.join import extended
 from crowdbp.io.saved.state import OPTION_MARK
 from crowdbp.io.tabulate import table
 from crowdbp.options import FitOptions, NextOptions, ReadOptions, takes
+from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.result import Result
 from crowdbp.runtime.arrays import Ints
@@ -71,6 +72,7 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     )
     offers = choose_offers(fitted.every_batch, market)
     chosen = table(tasks, task=tasks[offers.task], worker=workers[offers.worker], gain=offers.gain)
+    chosen = with_task_columns(chosen, question.task_table)
     return NextAnswers(
         chosen.to_native(), _summary(offers, market, len(tasks), question.scale is not None)
     )

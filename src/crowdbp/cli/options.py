@@ -84,12 +84,13 @@ def _for_click(name: str, option: Option, default: Any, heading: str | None) -> 
     )
 
 
-def _names(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...] | None:
+def _names(ctx: click.Context, param: click.Parameter, given: Any) -> tuple[str, ...] | None:
     """Split at commas as CSV does, so that a name that holds one can be quoted."""
-    if text is None:
+    if given is None:
         return None
-    names = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
-    return tuple(name.strip() for name in names if name.strip())
+    lines = [" ".join(text.splitlines()) for text in (given if param.multiple else [given])]
+    names = (name.strip() for row in csv.reader(lines, skipinitialspace=True) for name in row)
+    return tuple(filter(None, names))
 
 
 def files(*, required: bool = True) -> Callable[[F], F]:

@@ -22,6 +22,7 @@ from crowdbp.io.writers import write_rows
 from crowdbp.models.fitting import fit_question
 from crowdbp.options import FolderOptions
 from crowdbp.outputs import scale_tables
+from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.tables import labels_of
 from crowdbp.runtime.arrays import Ints, starts
@@ -114,6 +115,7 @@ def _write(
         labels = scale_tables.labels_of(tasks, question.scale, answers, shard.scores, probabilities)
     else:
         labels = labels_of(tasks, question.classes, answers, shard.beliefs, probabilities)
+    labels = with_task_columns(labels, question.task_table)
     with (staged / name).open("xb") as file:
         guarded = write_rows(labels, file, kind, str(folder / name))
     return name, (staged / name).stat().st_size, guarded

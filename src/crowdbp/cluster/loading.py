@@ -22,6 +22,7 @@ from crowdbp.io.inputs import Source, require_one_question
 from crowdbp.io.layouts import sagemaker
 from crowdbp.io.load import Read, announce, question_of, read_gold, read_source
 from crowdbp.io.rules import Gold
+from crowdbp.io.task_table import TaskReader
 from crowdbp.options import FitOptions, ReadOptions
 from crowdbp.runtime.arrays import Ints
 
@@ -66,6 +67,8 @@ def driver_only(source: Source, options: FitOptions) -> str | None:
         return "a table in memory"
     if any(str(path) == "-" or _is_stream(path) for path in paths):
         return "standard input or a pipe"
+    if options.task_table is not None or options.task_columns():
+        return "columns of the tasks, as for --keep"
     if options.multi_select:
         return "--multi-select"
     if options.format in (None, "sagemaker") and sagemaker.job_files(paths, options):
@@ -111,7 +114,7 @@ def _load(node: Node, peers: Lockstep, files: Files) -> Share:
                 " the answers on a file system that every node has at the same path."
             )
     account = Account()
-    read = read_source(Source(tuple(files.paths)), files.options, account, mine)
+    read = read_source(Source(tuple(files.paths)), files.options, account, TaskReader(), mine)
     account = _compare_notes(read, account, files.paths[mine], peers)
     read.answers = regroup(read.answers, peers)
     question = question_of(files.given, read, files.gold, files.options, account)
@@ -136,6 +139,7 @@ def _compare_notes(read: Read, mine: Account, paths: list[Path], peers: Lockstep
     firsts = peers.total([(path, first) for path in paths[:1]])
     for path, later in firsts[1:]:
         require_one_question((firsts[0][0], firsts[0][1].question), (path, later.question))
+    read.tasks.key = peers.either(read.tasks.key)  # a node may have had no file
     layouts = peers.total(list(read.layouts.items()))
     read.first, read.layouts = firsts[0][1], {}
     for name, about in layouts:

@@ -1,6 +1,6 @@
 """One question's answers, ready for a model, with what is needed to speak in the user's terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import narwhals as nw
@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdbp.data.graph import Graph
 from crowdbp.data.scale import Scale
+from crowdbp.data.task_table import TaskTable
 from crowdbp.errors import InputError
 from crowdbp.runtime.arrays import Floats
 
@@ -35,6 +36,7 @@ class Question:
     passed: tuple[pl.LazyFrame, ...] = ()  # the `task` and `worker` of rows skipped for their label
     scale: Scale | None = None  # if the answers are ordered
     values: Floats | None = None  # and then the ascending numbers that the classes stand for
+    task_table: TaskTable = field(default_factory=TaskTable)
 
     @property
     def has_workers(self) -> bool:

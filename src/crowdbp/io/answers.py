@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from crowdbp.io.columns import Series, as_text
+from crowdbp.io.table import Table
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Answers:
     file_is_worker: bool = False  # wherever `worker` is null
     all_tasks: pl.Series | None = None  # tasks that keep their place even without an answer
     native: dict[str, Series] = field(default_factory=dict)  # the caller's columns, row for row
+    # The table's columns that name each row's task. None of them, if its number does.
+    task: Sequence[str] | None = None  # None where a row is not about one task
+    table: Table | None = None  # what it was read from, while that is open
 
 
 def task_key(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
@@ -35,6 +39,14 @@ def task_key(rows: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     escaped = pl.all().str.replace_many(["\\", "|"], ["\\\\", "\\|"])
     key = pl.when(pl.any_horizontal(pl.all() != "")).then(pl.concat_str(escaped, separator="|"))
     return parts.select(key).to_series()
+
+
+def key_parts(ids: pl.Series, count: int) -> list[pl.Series]:
+    """The text of the columns that `task_key` made these ids from."""
+    parts = ids.str.extract_groups("(?s)^" + r"\|".join([r"((?:[^\\|]|\\.)*)"] * count))
+    return [
+        part.str.replace_all(r"\\(.)", "$1").replace("", None) for part in parts.struct.unnest()
+    ]
 
 
 def answer_rows(

@@ -93,7 +93,7 @@ def read_answers(
                     " Add a column of ids, or read the files one by one."
                 )
             require_one_question((sources[only][0], first.question), (table.name, answers.question))
-            yield _with_worker(answers, worker, options)
+            yield _with_worker(replace(answers, table=table), worker, options)
 
 
 def require_one_question(

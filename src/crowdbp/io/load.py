@@ -22,6 +22,7 @@ from crowdbp.io.options import ReadOptions
 from crowdbp.io.own_types import OwnTypes
 from crowdbp.io.ratings import Ratings
 from crowdbp.io.rules import Gold, Rules
+from crowdbp.io.task_table import TaskReader
 from crowdbp.runtime.progress import log
 
 _DEFAULTS = ReadOptions()
@@ -34,16 +35,24 @@ class Read:
     answers: Encoded
     first: Answers  # what the first file is like, without its rows
     layouts: dict[str, str]  # where each format's columns were found
+    tasks: TaskReader
 
 
-def load_crowd(source: Any, *, gold: Any = None, options: ReadOptions = _DEFAULTS) -> Question:
+def load_crowd(
+    source: Any,
+    *,
+    gold: Any = None,
+    options: ReadOptions = _DEFAULTS,
+    tasks: TaskReader | None = None,
+) -> Question:
     """Read answers and any gold.
 
     `source` is a path, several paths, "-" for standard input, a pandas, Polars or Arrow table, or a
     NumPy label matrix. `gold` is a path, a table, a mapping from task to label, or a pandas Series.
     """
     source, known, account = Source.of(source), read_gold(gold, options), Account()
-    return question_of(source, read_source(source, options, account), known, options, account)
+    read = read_source(source, options, account, tasks or TaskReader())
+    return question_of(source, read, known, options, account)
 
 
 def announce(question: Question) -> None:
@@ -60,7 +69,11 @@ def read_gold(gold: Any, options: ReadOptions) -> Gold | None:
 
 
 def read_source(
-    source: Source, options: ReadOptions, account: Account, only: slice = EVERY_FILE
+    source: Source,
+    options: ReadOptions,
+    account: Account,
+    tasks: TaskReader,
+    only: slice = EVERY_FILE,
 ) -> Read:
     layouts: dict[str, str] = {}
 
@@ -68,11 +81,13 @@ def read_source(
         for part in chain([first] if first else [], parts):
             layouts.setdefault(part.format, part.about)
             yield from part.batches
+            tasks.add(part, account)
 
     with no_cycle_search(), closing(read_answers(source, options, account, only)) as parts:
         first = next(parts, None)
         answers = encode(batches(), source.name(), options, first.all_tasks if first else None)
-    return Read(answers, replace(first, batches=()) if first else Answers((), "", ""), layouts)
+    bare = replace(first, batches=(), table=None) if first else Answers((), "", "")
+    return Read(answers, bare, layouts, tasks)
 
 
 def question_of(
@@ -99,6 +114,7 @@ def question_of(
         names, values = own.new("label", pl.Series(classes.names)), classes.values
     else:
         names = own.classes(classes.names, answers.label)
+    task_table = read.tasks.finish(tasks, name, account)
     if options.multi_select:
         tasks = nw.maybe_reset_index(tasks[np.repeat(np.arange(len(tasks)), len(names))])
     return Question(
@@ -112,6 +128,7 @@ def question_of(
         passed=tuple(account.passed),
         scale=options.scale,
         values=values,
+        task_table=task_table,
         format=", ".join(read.layouts),
         description=f"Read {name} as "
         + " and ".join(f"{k} ({v})" for k, v in read.layouts.items())

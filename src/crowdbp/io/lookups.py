@@ -36,6 +36,7 @@ from crowdbp.runtime.arrays import Ints
 _DEFAULTS = ReadOptions()
 INTERVAL = ("score_low", "score_high")
 LINES = "lines"  # a column with the length of a file whose tasks are only line numbers
+KEPT = "kept_"  # stands before the name of a carried column that a table has a use for itself
 _DECIDES = """
     review reviewed decision corrected correction final adjudicated adjudication resolved revised
     verified checked override fixed new manual gold truth true
@@ -83,8 +84,8 @@ def read_labels(
 def read_pairs(source: Any, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
     """Text `task` and `worker`."""
     with ExitStack() as stack:
-        table = _open(source, "available pairs", options, stack)
-        task = _task_columns(table, options, "available pairs")
+        table = open_lookup(source, "available pairs", options, stack)
+        task = id_columns(table, options, "available pairs")
         named = table.get(options.worker) if options.worker else None
         worker = [named] if named else usual_columns(table, "worker", task)
         if len(worker) != 1:
@@ -141,7 +142,7 @@ def _label_rows(
 ) -> tuple[str, pl.DataFrame]:
     """What messages call one file or table, and its rows."""
     with ExitStack() as stack:
-        table = _open(_as_table(source), what, options, stack)
+        table = open_lookup(_as_table(source), what, options, stack)
         platform = prodigy if prodigy.recognises(table, options) else label_studio
         if (marked := platform.ground_truth(table, options)) is not None:
             table, options = (
@@ -151,7 +152,7 @@ def _label_rows(
         if len(table.columns) == 1:
             return table.name, _line_for_line(table)
         table = with_dotted_columns(_with_header(table), [*options.task, options.gold_label])
-        task = _task_columns(table, options, what)
+        task = id_columns(table, options, what)
         interval = [c for c in INTERVAL if keep and c in table.columns]
         if "score" in table.columns and keep and (interval or options.scale):
             labels = ["score"]
@@ -207,7 +208,7 @@ def _as_table(source: Any) -> Any:
     return source
 
 
-def _open(source: Any, what: str, options: ReadOptions, stack: ExitStack) -> Table:
+def open_lookup(source: Any, what: str, options: ReadOptions, stack: ExitStack) -> Table:
     if isinstance(source, str | os.PathLike):
         source = Path(source).expanduser()
     hints = ReadOptions(task=options.task, label=options.label)
@@ -228,11 +229,11 @@ def _with_header(table: Table) -> Table:
     return read_frame(rows, table.name)
 
 
-def _task_columns(table: Table, options: ReadOptions, what: str) -> list[str]:
-    named = [table.get(column) for column in options.task]
+def id_columns(table: Table, options: ReadOptions, what: str) -> list[str]:
+    named = [table.get(KEPT + column, column) for column in options.task]
     if named and all(named):
         return [column for column in named if column]
-    found = usual_columns(table, "task")
+    found = ["task"] if "task" in table.columns else usual_columns(table, "task")
     if not found and len(table.columns) == 2 and names.role_of(table.columns[1]):
         found = table.columns[:1]
     if len(found) != 1:

@@ -49,7 +49,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         gold[name] = right.set(~flag("_golden"), None)
     batches = asked.kept(table, asked.stacked(base, questions, chosen, gold), options, account)
     label = ", ".join(chosen)
-    return Answers(batches, "appen", about(task, worker, label), label)
+    return Answers(batches, "appen", about(task, worker, label), label, task=task)
 
 
 def _likely(

@@ -57,7 +57,8 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         label = table.get(options.label or "") or find_column(table, "label", [*task, count])
         many = rows[count] if count else pl.repeat(1, len(rows), eager=True)
         where = f"task: {' + '.join(task)}; workers: unknown; label: {label}"
-        return Answers([expanded(table, task_key(rows, task), rows[label], many)], "counts", where)
+        batch = expanded(table, task_key(rows, task), rows[label], many)
+        return Answers([batch], "counts", where, task=task)
     margin = is_total(ids)
     account.skip("row of totals", int(margin.sum()))
     rows, ids = rows.filter(~margin), ids.filter(~margin)
@@ -67,7 +68,9 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     classes = _class_names(table, columns, options)
     batch = expanded(table, ids.gather(place), classes.gather(column), many)
     where += f"; classes: {listed(classes, 12)}"
-    return Answers([batch], "counts", where, numbered=not task, all_tasks=None if task else ids)
+    return Answers(
+        [batch], "counts", where, numbered=not task, all_tasks=None if task else ids, task=task
+    )
 
 
 def guess(table: Table, rows: pl.DataFrame, otherwise: str, *, named: bool = False) -> list[str]:

@@ -34,7 +34,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     )
     roles = {"task": task[0] if len(task) == 1 else None, "worker": worker, "label": label}
     native = {role: table.native[c] for role, c in roles.items() if c and c in table.native}
-    return Answers(batches, "long", about(task, worker, label), native=native)
+    return Answers(batches, "long", about(task, worker, label), native=native, task=task)
 
 
 def find_columns(table: Table, options: ReadOptions) -> tuple[list[str], str | None, str]:

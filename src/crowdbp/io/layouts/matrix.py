@@ -52,7 +52,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     workers = pl.Series(cells.columns if named else np.arange(cells.width))
     where = "a row a task, a column a worker" + "; -1 is no answer" * (kind == "snorkel")
     batches = melt(cells, ids, workers, SILENCE if kind == "snorkel" else None)
-    return Answers(batches, kind, where, numbered=not task, all_tasks=ids)
+    return Answers(batches, kind, where, numbered=not task, all_tasks=ids, task=task)
 
 
 def _as_numbers(cells: pl.DataFrame) -> pl.DataFrame:

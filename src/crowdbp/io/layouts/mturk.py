@@ -45,7 +45,8 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     )
     label = chosen[0] if len(chosen) == 1 else f"{chosen[0]} and {len(chosen) - 1} more"
     question = _NUMBER.sub("*", chosen[0]) if len(chosen) > 1 else label
-    return Answers(batches, "mturk", about(paired or task, worker, label), question)
+    where = about(paired or task, worker, label)
+    return Answers(batches, "mturk", where, question, task=None if tasks else task)
 
 
 def _questions(table: Table, rows: pl.DataFrame, options: ReadOptions) -> Questions:

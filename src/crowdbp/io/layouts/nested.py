@@ -147,7 +147,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
             counts.require_one_row_each(table, pl.concat(ids), options)
 
     where = about(task, worker.field.name if worker else "unknown", label.field.name)
-    return Answers(batches(), "nested", where, numbered=numbered)
+    return Answers(batches(), "nested", where, numbered=numbered, task=[] if numbered else task)
 
 
 def holds_counts_in_cells(table: Table, options: ReadOptions) -> bool:

@@ -108,7 +108,9 @@ def _answers(table: Table, rows: pl.DataFrame, options: ReadOptions, account: Ac
     batches = asked.kept(table, answers, options, account)
     if not worker and not options.worker_from_file and answers["worker"].is_not_null().any():
         worker = "_annotator_id" if rows["_annotator_id"].is_not_null().any() else "_session_id"
-    return Answers(batches, "prodigy", about(task, worker, label), question, file_is_worker=True)
+    return Answers(
+        batches, "prodigy", about(task, worker, label), question, file_is_worker=True, task=task
+    )
 
 
 def _label_field(table: Table, rows: pl.DataFrame) -> str:

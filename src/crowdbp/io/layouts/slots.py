@@ -71,7 +71,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     )
     used = answers.filter(pl.col("worker").is_not_null() | pl.col("label").is_not_null())
     where = about(task or ["the row, from 0"], worker, labels[0])
-    return Answers([used], "slots", where, numbered=not task)
+    return Answers([used], "slots", where, numbered=not task, task=task)
 
 
 def _families(table: Table) -> dict[str, Family]:

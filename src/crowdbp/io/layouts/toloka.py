@@ -39,4 +39,4 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     gold = {name: table.cells(rows, f"GOLDEN:{name}") for name in chosen}
     batches = asked.kept(table, asked.stacked(base, questions, chosen, gold), options, account)
     label = ", ".join(chosen)
-    return Answers(batches, "toloka", about(task, worker, label), label)
+    return Answers(batches, "toloka", about(task, worker, label), label, task=task)

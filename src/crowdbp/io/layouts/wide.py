@@ -68,7 +68,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     others = other_columns(rows.drop(*task, *workers).head(SAMPLE_ROWS), options)
     where = f"task: {' + '.join(task) or 'the row, from 0'}; workers: {listed(workers, 12)}"
     batches = sheets.melt(rows[workers], ids, pl.Series(workers), beside=beside(rows, others))
-    return Answers(batches, "wide", where, numbered=not task)
+    return Answers(batches, "wide", where, numbered=not task, task=task)
 
 
 def _require_workers(table: Table, cells: pl.DataFrame, options: ReadOptions) -> None:

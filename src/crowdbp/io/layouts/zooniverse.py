@@ -85,7 +85,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         _refuse_rewording(table, dated.filter(base["skip"].is_null()))
     answers = asked.stacked(base, questions, [name], {name: labels.set(~gold, None)})
     batches = asked.kept(table, answers, options, account)
-    return Answers(batches, "zooniverse", about(task, worker, name.lstrip(":")), name)
+    return Answers(batches, "zooniverse", about(task, worker, name.lstrip(":")), name, task=task)
 
 
 def _refuse_rewording(table: Table, answers: pl.DataFrame) -> None:

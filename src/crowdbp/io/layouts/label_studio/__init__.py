@@ -29,7 +29,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         )
     worker = None if options.worker_from_file else options.worker or "annotator"
     batches = asked.kept(table, answers, options, account)
-    return Answers(batches, "label-studio", about(task, worker, label), label)
+    return Answers(batches, "label-studio", about(task, worker, label), label, task=task)
 
 
 def ground_truth(table: Table, options: ReadOptions) -> pl.DataFrame | None:
