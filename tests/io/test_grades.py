@@ -139,3 +139,17 @@ def test_labels_that_look_like_a_scale_get_a_hint(labels, hint):
 def test_probabilities_are_never_classes():
     with pytest.raises(InputError, match=r"--scale 0\.\.1"):
         load(np.tile(np.linspace(0, 1, 21).round(2), 10))
+
+
+@pytest.mark.parametrize(("scale", "layout"), [("0..1", None), ("numbers", "wide")])
+def test_a_sheet_of_fine_grades_has_a_column_a_worker(scale, layout):
+    grades = {name: normal(30, 0.5, 0.1, seed=i) for i, name in enumerate(["gpt", "llama"])}
+    sheet = pl.DataFrame({"id": range(30), **grades, "mistral": [0.5, 1] * 15, "text": ["a"] * 30})
+    question = load_crowd(sheet, options=ReadOptions(scale=scale, format=layout))
+    assert question.workers.to_list() == ["gpt", "llama", "mistral"]
+
+
+@pytest.mark.parametrize(("scale", "answers"), [("-2..2", 8), ("0..2", 6), ("numbers", 6)])
+def test_minus_one_in_a_matrix_is_an_answer_if_the_scale_says_so(scale, answers):
+    matrix = np.array([[1, 0, -1, 2], [-1, 0, 0, 1]])
+    assert load_crowd(matrix, options=ReadOptions(scale=scale)).n_answers == answers

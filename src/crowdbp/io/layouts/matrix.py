@@ -44,7 +44,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
             pl.any_horizontal(pl.all().cast(pl.String) != "").arg_true().max()
         ).item()
         cells = cells if table.is_array else cells[: (last or 0) + 1]
-    kind = options.format or _kind(table, cells)
+    kind = options.format or ("matrix" if _rates_silence(cells, options) else _kind(table, cells))
     if kind == "snorkel" and pl.String in cells.dtypes:
         cells = _as_numbers(cells)
     ids = task_key(rows, task) if task else pl.Series(np.arange(cells.height))
@@ -60,6 +60,14 @@ def _as_numbers(cells: pl.DataFrame) -> pl.DataFrame:
     text = pl.DataFrame([trimmed(column) for column in cells])
     numbers = text.select(pl.all().str.replace("\u2212", "-")).cast(pl.Float64, strict=False)
     return numbers if numbers.null_count().equals(text.null_count()) else text
+
+
+def _rates_silence(cells: pl.DataFrame, options: ReadOptions) -> bool:
+    """Whether -1 is a rating: the scale reaches it or, having no range, has other negatives."""
+    if options.scale is None or options.scale.bounded:
+        return bool(options.scale and options.scale.low <= SILENCE)
+    numbers = cells.cast(pl.Float64, strict=False).to_numpy()
+    return bool(((numbers < 0) & (numbers != SILENCE)).any())
 
 
 def _kind(table: Table, cells: pl.DataFrame) -> str:

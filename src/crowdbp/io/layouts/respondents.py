@@ -89,7 +89,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         if not tasks:
             raise table.error(f"{named!r} names no columns of tasks. {table.choices()}")
     else:
-        tasks = sheets.find_columns(table, _task_like(rows, worker), "task")
+        tasks = sheets.find_columns(table, _task_like(rows, worker), "task", options.scale)
         unread = [c for c in _task_like(rows, worker).drop(tasks) if trimmed(c).count()]
         sheets.note_unread(table, [cells.name for cells in unread], "task", account)
     ids = rows[worker] if worker else pl.Series(np.arange(len(rows)))

@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from crowdbp.data.graph import MAX_CLASSES
+from crowdbp.data.scale import MOST_LEVELS, Scale
 from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.classes import class_key, is_missing
 from crowdbp.io.columns import as_text
+from crowdbp.io.grades import read_grades
 from crowdbp.io.layouts.long import usual_columns
 from crowdbp.io.layouts.questions import is_free_text
 from crowdbp.io.names import sounds_like_worker
@@ -190,10 +192,10 @@ def worker_like(rows: pl.DataFrame) -> pl.DataFrame:
     return rows[list(filter(allowed, rows.columns))]
 
 
-def label_uses(rows: pl.DataFrame) -> Uses:
+def label_uses(rows: pl.DataFrame, scale: Scale | None = None) -> Uses:
     """The labels of each column that could hold answers."""
-    uses: Uses = {}
-    for column in rows:
+    uses: Uses = _fine_grades(rows, scale) if scale and not scale.names else {}
+    for column in () if uses else rows:
         counts = column.alias("label").drop_nulls().value_counts()
         if len(counts) > MAX_CLASSES or (column.dtype == pl.String and is_free_text(column)):
             continue
@@ -206,6 +208,18 @@ def label_uses(rows: pl.DataFrame) -> Uses:
         if used:
             uses[column.name] = used
     return uses
+
+
+def _fine_grades(rows: pl.DataFrame, scale: Scale) -> Uses:
+    """Fine grades seldom match, so all count as one label. Nothing, if the grades are coarse."""
+    uses, most = {}, 0
+    for column in rows:
+        grades = read_grades(trimmed(column).drop_nulls().head(_CELLS_LOOKED_AT), scale)
+        held = grades[np.isfinite(grades) & scale.holds(grades)]
+        if len(held) > 0.8 * len(grades):
+            uses[column.name] = Counter({"a grade": len(held)})
+            most = max(most, len(np.unique(held[held % 1 != 0] if scale.labelled else held)))
+    return uses if most > MOST_LEVELS else {}
 
 
 def sharing_labels(uses: Uses) -> list[str]:
@@ -233,9 +247,9 @@ def _stem(name: str) -> str:
     return words[0] if words and (plain or re.fullmatch(r"\D+\d+", name)) else ""
 
 
-def find_columns(table: Table, rows: pl.DataFrame, role: str) -> list[str]:
+def find_columns(table: Table, rows: pl.DataFrame, role: str, scale: Scale | None) -> list[str]:
     """Those of these columns that hold the answers to one question, a worker or a task each."""
-    uses = label_uses(rows)
+    uses = label_uses(rows, scale)
     found = sharing_labels(uses)
     if len(found) < 2 or (role == "task" and 2 * len(found) < len(uses)):
         raise table.error(

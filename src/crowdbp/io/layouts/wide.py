@@ -28,7 +28,9 @@ def recognises(table: Table, options: ReadOptions) -> bool:
         return False
     sample = table.sample()
     task = sheets.task_columns(table, sample, options)
-    workers = sheets.sharing_labels(sheets.label_uses(sheets.worker_like(sample.drop(task))))
+    # Without a range any column of numbers could be a worker's, so the user must say `wide`.
+    scale = options.scale if options.scale and options.scale.bounded else None
+    workers = sheets.sharing_labels(sheets.label_uses(sheets.worker_like(sample.drop(task)), scale))
     if len(workers) < 2:
         return False
     plainly = sheets.mostly(names.sounds_like_worker, workers)
@@ -55,12 +57,14 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         if not workers:
             raise table.error(f"--worker {options.worker!r} names no columns. {table.choices()}")
     else:
-        workers = sheets.find_columns(table, sheets.worker_like(rows.drop(task)), "worker")
+        workers = sheets.find_columns(
+            table, sheets.worker_like(rows.drop(task)), "worker", options.scale
+        )
         unread = [cells.name for cells in rows.drop(*task, *workers) if trimmed(cells).count()]
         sheets.note_unread(table, unread, "worker", account)
     if twice := [c for c in workers if names.original(c) != c]:
         raise table.error(f"two columns are called {names.original(twice[0])!r}. Rename one.")
-    if not options.format:
+    if not (options.format or options.scale):
         _require_no_silence(table, rows[workers], account)
     if not (options.format or options.worker):
         _require_workers(table, rows[workers], options)
