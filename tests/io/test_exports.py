@@ -366,6 +366,14 @@ def test_mturk_boxes_that_are_seldom_ticked_are_not_radio_buttons(save):
     assert "--multi-select" in refusal(save(buttons(["rude", "spam"], "rude", "spam", "", "", "")))
 
 
+def test_mturk_a_box_for_each_input(save):
+    columns = [f"Input.url{n}" for n in "123"] + [f"Answer.bad{n}.on" for n in "123"]
+    rows = [("h", "a", "Approved", *"xyz", "true", "true", "false")]
+    rows += [("h", "b", "Approved", *"xyz", "false", "false", "true")]
+    labels = [label for _, _, label in read(save(batch(columns, *rows)))]
+    assert labels == ["true", "false", "true", "false", "false", "true"]
+
+
 def studio(*annotations):
     return json.dumps([{"id": 1, "data": {}, "annotations": annotations}])
 
@@ -404,6 +412,12 @@ def test_label_studio_choices_about_regions(save, results):
     path = save(studio({"completed_by": 1, "result": [*results, chose("day", "yes", id="s")]}))
     assert read(path) == [("1", "1", "yes")]
     assert "regions" in refusal(path, label="mood")
+
+
+def test_label_studio_one_doubled_choice_does_not_cost_the_question(save):
+    done = [{"completed_by": w, "result": [chose("pet", "cat")]} for w in range(1, 201)]
+    done[0]["result"].append(chose("pet", "dog"))
+    assert load(save(studio(*done))).skipped == {"blank label": 1}
 
 
 def test_label_studio_flat_regions(save):
@@ -574,6 +588,7 @@ def test_zooniverse_removed_answers(save):
         (["Yes", "No"], ["Present", "Absent"], True),
         (["Bird", "Cat"] * 9, ["Fowl", "Cat"] * 9, True),
         ([["Bird", "Cat"]] * 9, [["Fowl"], ["Cat"]] * 9, True),
+        ([[{"choice": "LION"}]] * 9, [[{"choice": "PUMA"}]] * 9, False),
         (["Yes", "No"] * 9, ["yes", "No", "Unsure"] * 9, False),
         (["Cat", "Dog"] * 9 + ["Emu"], ["Cat", "Dog"] * 9 + ["Yak"], False),
     ],

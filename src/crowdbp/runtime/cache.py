@@ -6,6 +6,7 @@ whatever it finds there. So a kernel's files get a key in their names, and a che
 """
 
 import hashlib
+import os
 import re
 import zlib
 from contextlib import suppress
@@ -19,6 +20,7 @@ from crowdbp import __version__
 
 _ROOT = Path(__file__).parents[2]  # the folder that holds the package
 _IMPORT = re.compile(rb"(?:from|import) (crowdbp[\w.]*)(?: import (\([^)]*\)|.*))?")
+_folders: dict[tuple[Path, str], Path] = {}
 
 
 def keep_on_disk(kernel: Any) -> None:
@@ -58,12 +60,15 @@ def _enable(kernel: Any, key: str) -> str:
     function = kernel.py_func
     name, source = function.__qualname__, Path(function.__code__.co_filename)
     files = f"{source.stem}.{key}.{function.__name__}"
-    folder = Path(numba.njit(cache=True)(function).stats.cache_path)  # Numba picks the place
+    place = source.parent, numba.config.CACHE_DIR
+    if place not in _folders:  # Numba picks it, but tells only once a kernel is bound to it
+        _folders[place] = Path(numba.njit(cache=True)(function).stats.cache_path)
+    (folder := _folders[place]).mkdir(parents=True, exist_ok=True)
     whole = False
     with suppress(OSError):
         whole = (folder / f"{files}.crc").read_bytes() == _checksum(folder, files)
     if not whole:
-        for file in folder.glob(f"{files}-*.nb[ic]"):
+        for file in _found(folder, files):
             file.unlink(missing_ok=True)
     function.__qualname__ = f"{key}.{function.__name__}"
     try:
@@ -74,8 +79,12 @@ def _enable(kernel: Any, key: str) -> str:
 
 
 def _checksum(folder: Path, files: str) -> bytes:
-    found = sorted(folder.glob(f"{files}-*.nb[ic]"))
-    return b" ".join(b"%x" % zlib.crc32(file.read_bytes()) for file in found)
+    return b" ".join(b"%x" % zlib.crc32(file.read_bytes()) for file in _found(folder, files))
+
+
+def _found(folder: Path, files: str) -> list[Path]:
+    names = sorted(name for name in os.listdir(folder) if name.startswith(f"{files}-"))  # noqa: PTH208 (quicker)
+    return [folder / name for name in names if name.endswith((".nbi", ".nbc"))]
 
 
 def _remove_stale(folder: Path, source: Path, key: str) -> None:

@@ -1,5 +1,6 @@
 """Amazon's crowd forms, which MTurk and SageMaker Ground Truth share."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -60,6 +61,8 @@ def _groups(lone: Buttons, options: ReadOptions, may_be_choice: bool) -> dict[st
     groups = [lone] if options.multi_select else _exclusive(lone)
     if len(groups) == 1 and len(lone) > 1 and may_be_choice:
         return {"choice": lone}
+    if len({re.sub(r"\d+", "", field) for field in lone}) == 1:
+        return {}  # a box for each of several inputs, of which some may never be ticked together
     return {",".join(group): group for group in groups if len(group) > 1}
 
 

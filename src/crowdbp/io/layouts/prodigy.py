@@ -1,5 +1,7 @@
 """Prodigy's `db-out`."""
 
+from typing import Any
+
 import polars as pl
 
 from crowdbp.io.account import Account, counted, listed
@@ -150,8 +152,7 @@ def _choice_tasks(table: Table, rows: pl.DataFrame, label: str) -> tuple[pl.Seri
     The task's own hash would not do throughout, since it changes when the options are shuffled.
     """
     texts = rows["options"].drop_nulls().unique().to_list()
-    ids = (objects(parse_json(text, f"{table.name}, column options", 0)) for text in texts)
-    sets = [", ".join(sorted(str(option.get("id")) for option in found)) for found in ids]
+    sets = [_option_ids(parse_json(text, f"{table.name}, column options", 0)) for text in texts]
     rows = rows.with_columns(
         _offered=pl.col("options").replace(texts, sets),
         _shown=pl.when(pl.col("_view") == "choice").then("spans"),
@@ -172,3 +173,8 @@ def _choice_tasks(table: Table, rows: pl.DataFrame, label: str) -> tuple[pl.Seri
     if keys.n_unique() < n_tasks:
         raise table.error("different questions share a _task_hash. Name the task with --task.")
     return keys, f"several of one text, in {label}"
+
+
+def _option_ids(options: Any) -> str:
+    each = options if isinstance(options, list) else [options]
+    return ", ".join(sorted(str(one.get("id") if isinstance(one, dict) else one) for one in each))

@@ -17,6 +17,7 @@ from crowdbp.io.table import Table, matching
 Questions = dict[str, pl.Series]  # each question's answers as text, a row an assignment
 
 NO_TICKS = "[]"
+GLITCHES = 0.01  # the share of forms that may answer a question twice without meaning to
 EMPTY = "empty annotation"  # a reason to skip a form that was submitted with nothing on it
 
 _REMARKS = {"comment", "comments", "feedback", "note", "notes", "remark", "remarks", "explanation"}
@@ -57,6 +58,7 @@ def choose(
             short,
             f"{short}.label",
             f"{short}.labels",
+            f"{short}.on",
             f"{short}_[0-9]*",
         ):
             if found := matching(list(questions), wanted):
@@ -71,7 +73,9 @@ def choose(
         if not found and not any(len(cells) > cells.null_count() for cells in questions.values()):
             raise table.error("it holds no answers that choose a class. Check the export.")
         if len(found) != 1:
-            patterns = Counter(re.sub(r"\d+", "*", name) for name in found).most_common(1)
+            patterns = Counter(
+                re.sub(r"\d+", "*", name) for name in found if "," not in name
+            ).most_common(1)
             hint = "".join(f" The pattern {p!r} makes each a task." for p, n in patterns if n > 1)
             # A group of buttons has a long name, which must be given whole.
             shown = [repr(name[:1000]) for name in (found or questions)]

@@ -21,7 +21,6 @@ from crowdbp.io.ticks import bracketed
 _FIELDS = "subject_ids user_name workflow_id workflow_version created_at gold_standard annotations"
 _LOST = "unknown answer label"  # what the export writes for an answer since removed
 _TWICE = "answered twice in one classification"
-_GLITCHES = 0.01  # the share of such classifications above which the workflow has a loop
 _BY_CHANCE = 0.05  # how seldom two labels may fall on opposite sides of a change by luck alone
 
 
@@ -38,6 +37,9 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     # T0 of one workflow has nothing to do with T0 of another, so each is called `workflow:T0`.
     wordings: dict[str, set[str]] = {}
     drawn: set[str] = set()
+    catalogues: set[str] = (
+        set()
+    )  # surveys and dropdowns, whose choices come and go with the subjects
 
     def answers_of(workflow: str, annotations: Any) -> Record:
         answers: Record = {}
@@ -46,6 +48,8 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
             if isinstance(wording := step.get("task_label"), str):
                 wordings.setdefault(name, set()).add(wording.strip())
             value = _value(step.get("value"))
+            if objects(step.get("value")):
+                catalogues.add(name)
             of_a_mark = "markIndex" in step or re.fullmatch(r".*:T\d+\.\d+\.\d+", name)
             if value is NotImplemented or of_a_mark:
                 drawn.add(name)
@@ -67,7 +71,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         )
     gold = table.cells(rows, "gold_standard").str.to_lowercase().eq_missing("true")
     labels = questions[name]
-    if (labels == _TWICE).sum() > _GLITCHES * labels.count():
+    if (labels == _TWICE).sum() > asked.GLITCHES * labels.count():
         raise table.error(
             f"{name.partition(':')[2]} is asked several times in one classification, as about each"
             " thing that was drawn, so it gives no label to a subject. Name another with --label."
@@ -80,7 +84,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         .then(labels.fill_null("blank label"))
     )
     base = base.with_columns(time=table.cells(rows, "created_at"), skip=skip)
-    if options.classes is None:
+    if options.classes is None and name not in catalogues:
         dated = pl.DataFrame({"version": table.cells(rows, "workflow_version"), "label": labels})
         _refuse_rewording(table, dated.filter(base["skip"].is_null()))
     answers = asked.stacked(base, questions, [name], {name: labels.set(~gold, None)})

@@ -1,6 +1,6 @@
 """Label Studio's JSON: a record a task, which holds annotations, which hold results."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import polars as pl
@@ -47,19 +47,26 @@ def choose(
     table: Table, base: pl.DataFrame, results: list[Results], options: ReadOptions
 ) -> tuple[Questions, list[str], pl.DataFrame | None]:
     """The answers, the questions to read and, if those are about items, each `row` and `item`."""
-    regional: Record = {}
+    uses, of_regions = Counter[str](), Counter[str]()
     itemised: set[str] = set()
     for name, items in (pair for found in results for pair in found.items()):
+        uses[name] += 1
         if _OF_A_REGION in items.values():
-            regional[name] = None
+            of_regions[name] += 1
+            items.clear()
         elif any(items):
             itemised.add(name)
+    regional = [name for name, count in of_regions.items() if count > asked.GLITCHES * uses[name]]
     questions = asked.from_records(
-        {name: next(iter(items.values())) for name, items in found.items() if name not in regional}
+        {
+            name: next(iter(items.values()), None)
+            for name, items in found.items()
+            if name not in regional
+        }
         for found in results
     )
     if regional and (not questions or options.label in regional):
-        raise regions_error(table, options.label or next(iter(regional)))
+        raise regions_error(table, options.label or regional[0])
     chosen = asked.choose(table, questions, options)
     if not itemised.intersection(chosen):
         return questions, chosen, None
@@ -125,7 +132,7 @@ def _about(annotation: Record) -> Record:
 
 def _results(annotation: Record) -> Results:
     """A choice about a region repeats its shape or its id."""
-    results = objects(annotation.get("result"))
+    results = [] if annotation.get("was_cancelled") else objects(annotation.get("result"))
     regions = {str(r["id"]) for r in results if r.get("id") and _is_shape(r.get("value"))}
     found: Results = {}
     for result in results:
