@@ -11,7 +11,9 @@ from crowdbp.io.grades import read_grades
 from crowdbp.runtime.arrays import Floats, Ints
 
 MOSTLY = 0.8  # of the answers must be grades; the rest may be such as `error`
-NEAR_MISSES = 0.85  # on a scale, answers that differ are at most this far apart beside chance
+# How far apart answers that differ may lie, beside chance, for numbers to be taken as ordered:
+NEAR_MISSES = 0.8  # if they look like the numbers of classes
+FAR_MISSES = 1.1  # if they look like ratings, which a harsh and a lenient worker push apart
 EVIDENT = 100  # pairs of answers that differ, from which that is judged
 SAMPLE = 200_000  # answers
 # Each from low to high. Labels that all come from one of them are levels of it.
@@ -67,25 +69,32 @@ def _ladder(names: list[str]) -> str | None:
 
 
 def _range(graph: Graph, numbers: Floats, account: Account) -> str | None:
-    """Classes are often just numbered, so ask whether workers' misses are near ones."""
     values = np.unique(numbers[~np.isnan(numbers)])
     if len(values) < 3:
         return None
-    given = numbers[graph.label[:SAMPLE]]
-    apart = np.abs(np.diff(given))  # between neighbours, who mostly answered the same task
-    across = np.zeros(len(given) + 1, np.bool_)
-    across[graph.start[: np.searchsorted(graph.start, len(given))]] = True
-    sides = [apart[(apart > 0) & side[1 : len(given)]] for side in (~across, across)]
-    sums = [len(given), np.isfinite(given).sum(), *(x for s in sides for x in (len(s), s.sum()))]
-    answers, grades, pairs, within, others, between = account.peers.total(np.array(sums))
-    if grades < MOSTLY * answers:
+    label = graph.label[:SAMPLE]
+    counts = account.peers.total(np.bincount(label, minlength=len(numbers)))
+    if counts[~np.isnan(numbers)].sum() < MOSTLY * counts.sum():
         return None
-    if min(pairs, others) >= EVIDENT:
-        ordered = within / pairs < NEAR_MISSES * between / others
-    else:
-        ordered = len(values) > 3 and (len(values) <= MOST_LEVELS or (values % 1).any())
-    if not ordered:
+    # Classes are often just numbered, and mostly from 0. Ratings start at 1, or leave gaps.
+    numbered = values[0] >= 0 and (np.diff(values) == 1).all() and values[0] % 1 == 0
+    rated = not numbered or (values[0] > 0 and 3 < len(values) <= MOST_LEVELS)
+    misses = _misses(graph, numbers, counts, account)
+    if not (rated if misses is None else misses < (FAR_MISSES if rated else NEAR_MISSES)):
         return None
     if len(values) > MOST_LEVELS:
         return "0..100" if values[0] >= 0 and 50 < values[-1] <= 100 else "numbers"
     return f"{number_text(np.floor(values[0]))}..{number_text(np.ceil(values[-1]))}"
+
+
+def _misses(graph: Graph, numbers: Floats, counts: Ints, account: Account) -> float | None:
+    """How far apart two different answers on a task lie, beside any two different answers."""
+    apart = np.abs(np.diff(numbers[graph.label[:SAMPLE]], prepend=np.nan))
+    apart[graph.start[: np.searchsorted(graph.start, len(apart))]] = 0
+    pairs, distance = account.peers.total(np.array([(apart > 0).sum(), np.nansum(apart)]))
+    if pairs < EVIDENT:
+        return None
+    values, place = np.unique(numbers[known := ~np.isnan(numbers)], return_inverse=True)
+    share = np.bincount(place, counts[known]) / counts[known].sum()
+    below = np.cumsum(share)[:-1]
+    return float(distance / pairs / (2 * below * (1 - below) @ np.diff(values) / (1 - share @ share)))
