@@ -139,3 +139,12 @@ def test_options_that_cannot_go_with_a_scale(answers):
     assert "not used" in aggregate(answers, "majority", scale="1..5").notices[0]
     with pytest.raises(InputError, match="scale"):
         aggregate(answers, scale="1..3", warm_start=aggregate(answers, scale="1..5"))
+
+
+def test_counts_of_stars_have_scores_but_no_workers():
+    counts = pl.DataFrame({"task": list("abc"), "1": [9, 0, 1], "2": [1, 1, 8], "3": [0, 9, 1]})
+    result = aggregate(counts, format="counts", scale="1..3")
+    assert result.labels["label"].to_list() == [1, 3, 2]
+    assert "Who is harsh" not in result.report()
+    with pytest.raises(InputError, match="workers"):
+        _ = result.workers

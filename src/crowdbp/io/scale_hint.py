@@ -12,7 +12,8 @@ from crowdbp.runtime.arrays import Floats, Ints
 
 MOSTLY = 0.8  # of the answers must be grades; the rest may be such as `error`
 # How far apart answers that differ may lie, beside chance, for numbers to be taken as ordered:
-NEAR_MISSES = 0.8  # if they look like the numbers of classes
+NEAREST_MISSES = 0.6  # if they look like the numbers of many classes
+NEAR_MISSES = 0.9  # or of a few
 FAR_MISSES = 1.1  # if they look like ratings, which a harsh and a lenient worker push apart
 EVIDENT = 100  # pairs of answers that differ, from which that is judged
 SAMPLE = 200_000  # answers
@@ -80,7 +81,8 @@ def _range(graph: Graph, numbers: Floats, account: Account) -> str | None:
     numbered = values[0] >= 0 and (np.diff(values) == 1).all() and values[0] % 1 == 0
     rated = not numbered or (values[0] > 0 and 3 < len(values) <= MOST_LEVELS)
     misses = _misses(graph, numbers, counts, account)
-    if not (rated if misses is None else misses < (FAR_MISSES if rated else NEAR_MISSES)):
+    most = FAR_MISSES if rated else NEAR_MISSES if len(values) <= MOST_LEVELS else NEAREST_MISSES
+    if not (rated if misses is None else misses < most):
         return None
     if len(values) > MOST_LEVELS:
         return "0..100" if values[0] >= 0 and 50 < values[-1] <= 100 else "numbers"
@@ -97,4 +99,6 @@ def _misses(graph: Graph, numbers: Floats, counts: Ints, account: Account) -> fl
     values, place = np.unique(numbers[known := ~np.isnan(numbers)], return_inverse=True)
     share = np.bincount(place, counts[known]) / counts[known].sum()
     below = np.cumsum(share)[:-1]
-    return float(distance / pairs / (2 * below * (1 - below) @ np.diff(values) / (1 - share @ share)))
+    return float(
+        distance / pairs / (2 * below * (1 - below) @ np.diff(values) / (1 - share @ share))
+    )

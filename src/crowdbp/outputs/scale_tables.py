@@ -55,6 +55,7 @@ def _numbers(values: Floats) -> pl.Series:
 
 
 def workers(fitted: Fitted) -> Frame:
+    fitted.question.require_workers("table of workers")
     ids, habits = fitted.question.workers, fitted.habits
     return table(
         ids,
@@ -72,6 +73,7 @@ def workers(fitted: Fitted) -> Frame:
 
 
 def confusion(fitted: Fitted) -> Frame:
+    fitted.question.require_workers("confusion table for each")
     return _confusion(fitted, by_worker=True)
 
 
