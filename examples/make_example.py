@@ -77,7 +77,28 @@ def write_ratings():
     write("examples/ratings-gold.csv", ("task", "label"), list(truth.items())[:40])
 
 
+def write_judges():
+    """Six systems' replies to 120 prompts, graded from 1 to 5 by four language-model judges.
+
+    The judges are lenient, share their mistakes, and all overrate the wordy system, cedar.
+    """
+    rng, rows, truth = np.random.default_rng(0), [], []
+    quality = {"alder": 3.7, "birch": 3.4, "cedar": 2.9, "elm": 3.0, "fir": 2.6, "hazel": 2.2}
+    leniency = {"judge-a": 0.6, "judge-b": 0.3, "judge-c": 0.7, "judge-d": 0.0}
+    for prompt, ease in enumerate(rng.normal(0, 0.7, 120), 1):
+        for system, level in quality.items():
+            true = level + ease + rng.normal(0, 0.5)
+            seen = true + rng.normal(0, 0.3) + 0.8 * (system == "cedar")
+            key = f"p{prompt:03}", system
+            truth.append((*key, np.clip(round(true), 1, 5)))
+            for judge, lenient in leniency.items():
+                rows.append((*key, judge, np.clip(round(rng.normal(seen + lenient, 0.4)), 1, 5)))
+    write("examples/judges.csv", ("prompt", "system", "judge", "grade"), rows)
+    write("examples/judges-truth.csv", ("prompt", "system", "grade"), truth)
+
+
 def main():
+    write_judges()
     write_ratings()
     job = Job()
     for name, rows in job.batches.items():

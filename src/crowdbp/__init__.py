@@ -8,12 +8,16 @@ from crowdbp.runtime import forks as _forks  # noqa: F401 (it notes the process,
 if TYPE_CHECKING:
     from crowdbp.api.aggregate import aggregate as aggregate
     from crowdbp.api.aggregate import aggregate_to_folder as aggregate_to_folder
+    from crowdbp.api.estimate import Estimates as Estimates
+    from crowdbp.api.estimate import estimate as estimate
     from crowdbp.api.estimator import BeliefPropagation as BeliefPropagation
     from crowdbp.api.evaluate import Evaluation as Evaluation
     from crowdbp.api.evaluate import evaluate as evaluate
     from crowdbp.api.evaluate_scores import ScoreEvaluation as ScoreEvaluation
     from crowdbp.api.next import NextAnswers as NextAnswers
     from crowdbp.api.next import next_answers as next_answers
+    from crowdbp.api.review import Review as Review
+    from crowdbp.api.review import review as review
     from crowdbp.data.prior import Prior as Prior
     from crowdbp.errors import InputError as InputError
     from crowdbp.result import Result as Result
@@ -37,6 +41,10 @@ _HOMES = {
     "Result": "result",
     "next_answers": "api.next",
     "NextAnswers": "api.next",
+    "review": "api.review",
+    "Review": "api.review",
+    "estimate": "api.estimate",
+    "Estimates": "api.estimate",
     "InputError": "errors",
     "Prior": "data.prior",
     "Plan": "theory.planning",

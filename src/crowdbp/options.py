@@ -41,6 +41,7 @@ FORMATS = (
     "zooniverse",
     "appen",
 )
+_OUTPUT = ("-o", "--output")
 REPEATS = ("last", "first", "all")
 
 
@@ -120,9 +121,10 @@ class Group:
         """The files to be read, each with the name of its option."""
         values = ((name, getattr(self, name), option) for name, option, _ in self.described())
         return {
-            Path(value).expanduser(): name
+            Path(one).expanduser(): name
             for name, value, option in values
-            if isinstance(option, Input) and isinstance(value, str | os.PathLike)
+            for one in (value if isinstance(value, tuple) else [value])
+            if isinstance(option, Input) and isinstance(one, str | os.PathLike)
         }
 
     def task_columns(self) -> list[str]:
@@ -204,7 +206,13 @@ class ModelOptions(Group):
     """How to weigh the answers"""
 
     model: Annotated[str, Option("The model to fit.", "NAME", MODELS)] = "auto"
-    gold: Annotated[Any, Input("Labels known beforehand, as task,label rows.")] = None
+    gold: Annotated[
+        Any,
+        Input(
+            "Labels known beforehand, as task,label rows or a filled review. Give it once a file.",
+            repeated=True,
+        ),
+    ] = None
     prior: Annotated[
         "str | Prior | None",
         Option(
@@ -214,6 +222,10 @@ class ModelOptions(Group):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.gold, list | tuple) and len(self.gold) != 1:
+            self._set("gold", tuple(self.gold) or None)
+        elif isinstance(self.gold, list | tuple):
+            self._set("gold", self.gold[0])
         if self.prior is not None:
             from crowdbp.data.prior import Prior  # late, so that help need not wait for NumPy
 
@@ -269,15 +281,60 @@ class RunOptions(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableOptions(Group):
+class GroupOptions(Group):
+    """Groups of tasks"""
+
+    by: Annotated[
+        Sequence[str],
+        Columns("Give estimates for each value of this column of the tasks.", repeated=True),
+    ] = ()
+    paired_on: Annotated[
+        Sequence[str],
+        Columns("Compare two groups on the items that they share, named by this.", repeated=True),
+    ] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.paired_on and not self.by:
+            raise InputError("--paired-on compares groups. Name the groups' column with --by.")
+        if getattr(self, "differences", None) is not None and not self.by:
+            raise InputError("Differences are between groups. Name the groups' column with --by.")
+        if both := set(self.by) & set(self.paired_on):
+            raise InputError(
+                f"{both.pop()!r} cannot name both the groups and the items they share."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(GroupOptions):
     """What the tables hold"""
 
+    precision: Annotated[
+        float | None,
+        Option(
+            "Mark as accepted the most labels of which the gold shows, with 90% confidence, that"
+            " this share is right.",
+            "P",
+            least=0.0,
+        ),
+    ] = None
     probabilities: Annotated[
         bool | None, Option("Give each class's probability. By default, up to 50 classes.")
     ] = None
     doubts: Annotated[
         int, Option("The most doubtful answers or gold labels to list.", "N", least=1)
     ] = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.precision is not None and not 0 < self.precision < 1:
+            raise InputError(
+                f"precision must be above 0 and below 1, such as 0.95, not {self.precision:g}."
+            )
+
+
+_ESTIMATES = "Each class's share or the mean score, by group"
+_DIFFERENCES = Output("The difference between each two groups.", gathered=True)
 
 
 @dataclass(frozen=True)
@@ -289,7 +346,7 @@ class OutputOptions(Group):
         Output(
             "The labels (csv, tsv, parquet, jsonl or xlsx), which the command otherwise prints."
             " With --scheduler it may be a folder, which the nodes fill.",
-            flags=("-o", "--output"),
+            flags=_OUTPUT,
         ),
     ] = None
     _: KW_ONLY
@@ -302,6 +359,8 @@ class OutputOptions(Group):
     kappas: Annotated[Target | None, Output("Cohen's kappa for pairs of workers.")] = None
     doubtful_answers: Annotated[Target | None, Output("The answers likeliest to be wrong.")] = None
     doubtful_gold: Annotated[Target | None, Output("The gold that is probably wrong.")] = None
+    estimates: Annotated[Target | None, Output(f"{_ESTIMATES}.", gathered=True)] = None
+    differences: Annotated[Target | None, _DIFFERENCES] = None
     save: Annotated[
         Target | None, Output("The state that --warm-start reads.", table=False, gathered=True)
     ] = None
@@ -339,6 +398,42 @@ class BudgetOptions(Group):
 
 
 @dataclass(frozen=True)
+class SheetOptions(Group):
+    """The sheet"""
+
+    budget: Annotated[int, Option("How many tasks to draw.", "N", least=1)]
+    _: KW_ONLY
+    even: Annotated[
+        float,
+        Option(
+            "The share of the budget that is spread evenly, and not by doubt. More measures the"
+            " job better and finds fewer mistakes; 1 is a plain random sample.",
+            "SHARE",
+            least=0.05,
+            most=1,
+        ),
+    ] = 0.3
+    output: Annotated[
+        Target | None,
+        Output("The sheet (xlsx or csv), which the command otherwise prints.", flags=_OUTPUT),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimateOutputs(Group):
+    """What to write"""
+
+    estimates: Annotated[
+        Target | None, Output(f"{_ESTIMATES}, which the command otherwise prints.", flags=_OUTPUT)
+    ] = None
+    differences: Annotated[Target | None, _DIFFERENCES] = None
+    summary: Annotated[Target | None, Output("The overall figures, as JSON.", table=False)] = None
+    report: Annotated[
+        Target | None, Output("The report, with a chart of the groups.", table=False)
+    ] = None
+
+
+@dataclass(frozen=True)
 class _Folder(Group):
     folder: Annotated[
         Target,
@@ -369,6 +464,16 @@ class FolderOptions(AggregateOptions, _Folder):
 
 @dataclass(frozen=True)
 class NextOptions(FitOptions, BudgetOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class ReviewOptions(FitOptions, SheetOptions):
+    pass
+
+
+@dataclass(frozen=True)
+class EstimateOptions(EstimateOutputs, GroupOptions, FitOptions):
     pass
 
 

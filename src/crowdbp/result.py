@@ -15,6 +15,7 @@ from crowdbp.io.tabulate import Frame
 from crowdbp.io.write import Outputs
 from crowdbp.options import OutputOptions, Target, takes
 from crowdbp.outputs import scale_tables, tables
+from crowdbp.outputs.accuracy import with_accepted
 from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.summary import sentences, summary_of
@@ -29,7 +30,7 @@ class Result:
 
     def __init__(self, questions: list[Fitted], inputs: dict[Path, str]) -> None:
         self.questions = questions
-        self._inputs = inputs  # the files that were read, each with the name of its option
+        self.inputs = inputs  # the files that were read, each with the name of its option
 
     @cached_property
     def labels(self) -> Any:
@@ -37,7 +38,7 @@ class Result:
 
         On a scale they follow score, score_low and score_high.
         """
-        return self.table(_maker("labels"))
+        return self.table(lambda fitted: with_accepted(_maker("labels")(fitted), fitted))
 
     @cached_property
     def workers(self) -> Any:
@@ -73,6 +74,20 @@ class Result:
         return self.table(_maker("doubtful_gold"))
 
     @cached_property
+    def estimates(self) -> Any:
+        """Each class's share or the mean score, in each group of `by`, with its 90% interval."""
+        from crowdbp.outputs.estimates import estimates
+
+        return self.table(estimates)
+
+    @cached_property
+    def differences(self) -> Any:
+        """For each two groups of `by`: first, second, and their difference with its interval."""
+        from crowdbp.outputs.estimates import differences
+
+        return self.table(differences)
+
+    @cached_property
     def summary(self) -> dict[str, Any]:
         """Counts, what the model found, the expected accuracy and agreement, as JSON values."""
         return summary_of(self.fitted)
@@ -90,7 +105,7 @@ class Result:
     @takes(OutputOptions)
     def write(self, wanted: OutputOptions) -> None:
         """Write what is named, all or nothing, as the command's options of the same names do."""
-        with delivering(wanted, self._inputs) as outputs:
+        with delivering(wanted, self.inputs) as outputs:
             deliver(self, wanted, outputs)
 
     def report(self, path: Target | None = None) -> str | None:
@@ -100,7 +115,7 @@ class Result:
             return None
         from crowdbp.report.page import report_page
 
-        return report_page(self.fitted, self.summary, list(self._inputs))
+        return report_page(self.fitted, self.summary, list(self.inputs))
 
     def save(self, path: Target) -> None:
         """Keep every answer so far, for the `warm_start` of a later batch."""
@@ -112,7 +127,7 @@ class Result:
     def _repr_html_(self) -> str:
         from crowdbp.report.page import notebook_card
 
-        return notebook_card(self.labels, self.summary, list(self._inputs))
+        return notebook_card(self.labels, self.summary, list(self.inputs))
 
     @property
     def fitted(self) -> Fitted:
@@ -145,7 +160,10 @@ def delivering(
         log.warning("%s", notice)
 
 
-def deliver(result: Result, wanted: OutputOptions, outputs: Outputs) -> None:
+def deliver(
+    result: Result, wanted: OutputOptions, outputs: Outputs, summary: dict[str, Any] | None = None
+) -> None:
+    """A `summary` stands in for the result's own."""
     for name, (path, output) in wanted.outputs().items():
         step(f"Writing the {name.replace('_', ' ')}".replace("save", "state"))
         if output.table:
@@ -157,7 +175,7 @@ def deliver(result: Result, wanted: OutputOptions, outputs: Outputs) -> None:
             readable = pl.DataFrame({column.name: to_polars(column) for column in ratings})
             outputs.bytes(path, pack(result.fitted.state(), readable))
         else:
-            outputs.json(path, getattr(result, name))
+            outputs.json(path, summary or result.summary)
 
 
 def _real(path: Target) -> str:

@@ -56,7 +56,9 @@ def test_the_table_goes_to_standard_output_and_all_else_to_standard_error(run):
 
 
 def test_every_output_is_written(run, examples):
-    names = [name for name, _, _ in OutputOptions.described() if name != "labels"]
+    names = [
+        name for name, _, _ in OutputOptions.described() if name not in ("labels", "differences")
+    ]
     ends = {"summary": "json", "report": "html", "save": "state"}
     paths = {name: f"{name}.{ends.get(name, 'csv')}" for name in names}
     named = [word for name, path in paths.items() for word in ("--" + name.replace("_", "-"), path)]

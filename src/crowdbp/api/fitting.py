@@ -2,10 +2,12 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from crowdbp.data.question import Question
 from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError
+from crowdbp.io.account import listed
 from crowdbp.io.inputs import Source
 from crowdbp.io.load import announce, load_crowd, read_gold
 from crowdbp.io.saved.join import Joined, join
@@ -31,6 +33,15 @@ def fit_answers(source: Source, options: FitOptions) -> Result:
         log.info("With %s, this machine reads the answers and sends them to the nodes.", obstacle)
     question, joined = _read(source, _saved(options.warm_start), options)
     return Result([_fit(question, joined, options)], inputs)
+
+
+def result_of(answers: Any, options: FitOptions, *still_used: str) -> Result:
+    """The fit of some answers, unless they are a result already."""
+    if not isinstance(answers, Result):
+        return fit_answers(Source.of(answers), options)
+    if given := [name for name in options.only(FitOptions).given() if name not in still_used]:
+        raise InputError(f"A result is fitted already. Leave out {listed(given)}.")
+    return answers
 
 
 def inputs_of(source: Source, options: FitOptions) -> dict[Path, str]:

@@ -8,21 +8,19 @@ import numpy as np
 import polars as pl
 
 from crowdbp.analysis.offers import Market, Offers, choose_offers
-from crowdbp.api.fitting import fit_answers
+from crowdbp.api.fitting import result_of
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted, listed
 from crowdbp.io.columns import Series, as_text
-from crowdbp.io.inputs import Source
 from crowdbp.io.lookups import positions, read_pairs
 from crowdbp.io.saved.join import extended
 from crowdbp.io.saved.state import OPTION_MARK
 from crowdbp.io.tabulate import table
-from crowdbp.options import FitOptions, NextOptions, ReadOptions, takes
+from crowdbp.options import NextOptions, ReadOptions, takes
 from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
-from crowdbp.result import Result
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.memory import require_memory
 from crowdbp.runtime.progress import log, step
@@ -51,7 +49,7 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     """
     columns = ReadOptions(task=options.task, worker=options.worker)
     listing = None if options.available is None else read_pairs(options.available, columns)
-    fitted, budget = _result(answers, options).fitted, int(options.budget)
+    fitted, budget = result_of(answers, options, "task", "worker").fitted, int(options.budget)
 
     question = fitted.question
     question.require_workers("choice of whom to ask")
@@ -76,16 +74,6 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     return NextAnswers(
         chosen.to_native(), _summary(offers, market, len(tasks), question.scale is not None)
     )
-
-
-def _result(answers: Any, options: NextOptions) -> Result:
-    if not isinstance(answers, Result):
-        return fit_answers(Source.of(answers), options)
-    if given := [
-        name for name in options.only(FitOptions).given() if name not in ("task", "worker")
-    ]:
-        raise InputError(f"A result is fitted already. Leave out {listed(given)}.")
-    return answers
 
 
 def _of_this_job(listing: pl.DataFrame, tasks: Series, fitted: Fitted) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from crowdbp import __version__
 from crowdbp.cli.terminal import printable, talking
 from crowdbp.errors import InputError
 
-COMMANDS = ("aggregate", "evaluate", "next", "plan", "simulate", "reproduce")
+COMMANDS = ("aggregate", "review", "estimate", "evaluate", "next", "plan", "simulate", "reproduce")
 INTERRUPTED, READER_GONE = 130, 141  # what shells report after SIGINT and SIGPIPE
 
 

@@ -69,6 +69,8 @@ def driver_only(source: Source, options: FitOptions) -> str | None:
         return "standard input or a pipe"
     if options.task_table is not None or options.task_columns():
         return "columns of the tasks, as for --keep"
+    if getattr(options, "precision", None) is not None:
+        return "--precision"
     if options.multi_select:
         return "--multi-select"
     if options.format in (None, "sagemaker") and sagemaker.job_files(paths, options):

@@ -6,6 +6,7 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
+from crowdbp.data.draws import Draws
 from crowdbp.data.graph import Graph
 from crowdbp.data.scale import Scale
 from crowdbp.data.task_table import TaskTable
@@ -45,6 +46,8 @@ class Question:
     def require_workers(self, what: str) -> None:
         if not self.has_workers:
             raise InputError(f"The answers name no workers, so there can be no {what}.")
+
+    draws: Draws | None = None  # if some of the gold comes from a review
 
     @property
     def width(self) -> int:

@@ -140,6 +140,7 @@ class Scores:
     low: Floats  # of the 90% interval
     high: Floats
     p: Floats  # tasks by levels: the probability that the level is the one nearest to the truth
+    blind: Floats  # `p`, but on a gold task what it would be if that task's gold were unknown
     without_gold: Floats  # the score that the answers alone give, on gold tasks too
     predicted: (
         Floats  # `score`, but on a gold task what it would be if that task's gold were unknown

@@ -19,7 +19,7 @@ def match_tasks(gold: pl.DataFrame, tasks: pl.Series, name: str, account: Accoun
     if gold.is_empty():
         raise InputError(f"{name} holds no gold labels. Give it a row for each known task.")
     gold = lined_up(gold, tasks, name, account)
-    places = positions(gold["task"], tasks)
+    places = positions(gold["task"], tasks, resaved="chance" in gold)
     missing = gold["task"].filter(~account.peers.either(places >= 0))
     if len(missing):
         _, hint = min(account.peers.each(_near_miss(missing, tasks)))

@@ -14,6 +14,7 @@ from crowdbp.data.question import NOBODY, Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers
+from crowdbp.io.draws import draws_of
 from crowdbp.io.encode import Encoded, encode
 from crowdbp.io.inputs import EVERY_FILE, Source, no_cycle_search, read_answers
 from crowdbp.io.lookups import read_labels
@@ -63,9 +64,13 @@ def announce(question: Question) -> None:
 
 
 def read_gold(gold: Any, options: ReadOptions) -> Gold | None:
-    return (
-        None if gold is None else Gold(Source.of(gold).name("The gold"), read_labels(gold, options))
-    )
+    """A tuple is of several files or tables."""
+    if gold is None:
+        return None
+    name = Source.of(gold).name("The gold")
+    if "chance" in (labels := read_labels(gold, options)) and labels.is_empty():
+        raise InputError(f"{name} has no decisions yet. Write each row's answer under decision.")
+    return Gold(name, labels)
 
 
 def read_source(
@@ -129,6 +134,7 @@ def question_of(
         scale=options.scale,
         values=values,
         task_table=task_table,
+        draws=draws_of(gold.labels) if gold else None,
         format=", ".join(read.layouts),
         description=f"Read {name} as "
         + " and ".join(f"{k} ({v})" for k, v in read.layouts.items())

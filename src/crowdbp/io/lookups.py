@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import polars as pl
 
 from crowdbp.data.graph import MAX_CLASSES
 from crowdbp.errors import InputError
-from crowdbp.io import names
+from crowdbp.io import draws, names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import task_key
 from crowdbp.io.classes import class_key, without_missing
@@ -52,9 +52,10 @@ def read_labels(
     Of a table of scores it keeps the INTERVAL too, and the score is the label.
     """
     in_parts = isinstance(source, str | os.PathLike) and os.path.isdir(Path(source).expanduser())  # noqa: PTH112
-    sources = expand([Path(source).expanduser()]) if in_parts else [source]
+    several = source if isinstance(source, tuple) else [source]
+    sources = expand([Path(source).expanduser()]) if in_parts else several
     parts = [_label_rows(one, options, what, keep) for one in sources]
-    name = str(source) if in_parts else parts[0][0]
+    name = str(source) if in_parts else " and ".join(name for name, _ in parts)
     labels = pl.concat([rows for _, rows in parts], how="diagonal")
     if what != "labels" and options.classes is None:
         written = labels["label"].value_counts()
@@ -65,11 +66,13 @@ def read_labels(
     labels = labels.drop_nulls("task").with_columns(pl.col("label").fill_null("[]"))
     if labels["task"].n_unique() == len(labels):
         return labels
+    drawn = [pl.col(c).drop_nulls().first() for c in draws.COLUMNS if c in labels]
     if options.scale and not keep:  # a row a rater
-        return labels.group_by("task", maintain_order=True).agg(pl.col("label").str.join(BETWEEN))
+        ratings = pl.col("label").str.join(BETWEEN)
+        return labels.group_by("task", maintain_order=True).agg(ratings, *drawn)
     if options.multi_select and not keep:  # a row a tick
         ticks = pl.col("label").unique(maintain_order=True).str.join("|")
-        return labels.group_by("task", maintain_order=True).agg(ticks)
+        return labels.group_by("task", maintain_order=True).agg(ticks, *drawn)
     keys = {text: class_key(text) for text in labels["label"].unique()}
     labels = labels.filter(pl.struct("task", pl.col("label").replace(keys)).is_first_distinct())
     if len(twice := labels.filter(pl.col("task").is_duplicated())):
@@ -121,9 +124,23 @@ def lined_up(
     return labels.with_columns(task=pl.Series(line).cast(pl.String))
 
 
-def positions(ids: pl.Series, among: Series | pl.Series) -> Ints:
-    """Where each id stands among distinct ids, or -1. Text such as `007` finds the number 7."""
+def holds_decisions(path: Path) -> bool:
+    """Whether this is a sheet for review on which someone has begun."""
+    with suppress(InputError), ExitStack() as stack:
+        if path.is_file() and draws.is_sheet(table := open_lookup(path, "", _DEFAULTS, stack)):
+            return bool(trimmed(table.read([table.need("decision", "")]).to_series()).count())
+    return False
+
+
+def positions(ids: pl.Series, among: Series | pl.Series, *, resaved: bool = False) -> Ints:
+    """Where each id stands among distinct ids, or -1. Text such as `007` finds the number 7.
+
+    Ids that we wrote and a spreadsheet `resaved` are also found where it took them for numbers.
+    """
     known = to_polars(among)
+    if resaved:
+        place = positions(ids, known)
+        return place if place.min(initial=0) >= 0 else draws.by_number(ids, as_text(known), place)
     if known.dtype.is_integer():
         wanted = as_text(ids).str.strip_suffix(".0").cast(known.dtype, strict=False)
     else:
@@ -154,7 +171,10 @@ def _label_rows(
         table = with_dotted_columns(_with_header(table), [*options.task, options.gold_label])
         task = id_columns(table, options, what)
         interval = [c for c in INTERVAL if keep and c in table.columns]
-        if "score" in table.columns and keep and (interval or options.scale):
+        sheet = what in ("gold", "truth") and draws.is_sheet(table)
+        if sheet:  # whose `label` is crowdbp's own
+            labels = [table.need(options.gold_label or "decision", "--gold-label")]
+        elif "score" in table.columns and keep and (interval or options.scale):
             labels = ["score"]
         else:
             labels = _rater_columns(table, options, task) or [
@@ -162,12 +182,13 @@ def _label_rows(
             ]
         extra = [c for c in table.columns if keep and (c == "confidence" or c.startswith("p_"))]
         extra += interval
-        rows = table.read([*task, *labels, *extra])
+        rows = draws.rows_of(table) if sheet else table.read([*task, *labels, *extra])
     label = _ids(rows[labels[0]])
     if len(labels) > 1:
         each = pl.concat_str([_ids(rows[c]) for c in labels], separator=BETWEEN, ignore_nulls=True)
         label = pl.select(each.replace("", None)).to_series()
     cells = {"task": _ids(task_key(rows, task)), "label": label}
+    cells |= draws.recorded(rows, label, table) if sheet else {}
     return table.name, pl.DataFrame(cells | {c: _numbers(rows[c], table) for c in extra})
 
 
@@ -253,8 +274,6 @@ def _label_column(table: Table, options: ReadOptions, task: list[str], what: str
     known = what in ("gold", "truth")
     if known and options.gold_label:
         return table.need(options.gold_label, "--gold-label")
-    if known and table.has("chance", "decision"):  # a sheet for review, beside crowdbp's own label
-        return table.need("decision", "")
     marked = usual_columns(table, "gold", task) if known else []
     asked = table.get(options.label) if options.label else None
     named = asked or table.get("label")

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
+from crowdbp.analysis.claims import every_claim
+from crowdbp.analysis.precision import Accepted, accept
+from crowdbp.analysis.sample import Sample, sample_of
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.question import Question, Series
 from crowdbp.data.scale import Scores
 from crowdbp.engine.posterior import Posterior
+from crowdbp.engine.shards import LocalShards, Shard
+from crowdbp.errors import InputError
 from crowdbp.io.saved.join import Joined, state_of
 from crowdbp.io.saved.state import State
 from crowdbp.models.fitting import fit_notices
@@ -17,6 +22,7 @@ from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.progress import log
 
 if TYPE_CHECKING:
+    from crowdbp.analysis.estimates import Estimator
     from crowdbp.analysis.habits import Habits
     from crowdbp.analysis.workers import Ratings
     from crowdbp.models.scale.fit import ScalePosterior
@@ -78,6 +84,32 @@ class Fitted:
         from crowdbp.analysis.habits import habits_of
 
         return habits_of(cast("ScalePosterior", self.every_batch))
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The gold, as far as it stands for the other tasks."""
+        q = self.question
+        return sample_of(self.posterior, q.width, q.draws, lambda i: self.task_columns(i)["task"])
+
+    @cached_property
+    def accepted(self) -> Accepted:
+        q, precision = self.question, self.options.precision
+        assert precision is not None
+        if q.scale and not q.scale.labelled:
+            raise InputError(
+                f"--precision needs labels, and the scale {q.scale} gives only scores."
+            )
+        if q.scale and self.sample.size and not self.posterior.calibrated:
+            raise InputError("--precision needs gold that is on the same scale as the answers.")
+        return accept(every_claim(self.posterior, q.width), self.sample, precision)
+
+    @cached_property
+    def estimator(self) -> "Estimator":
+        from crowdbp.analysis.estimates import Estimator, Groups
+
+        q, shards = self.question, cast(LocalShards, self.posterior.shards)
+        groups = Groups.of(q.task_table.select(self.options.by), q.n_tasks)
+        return Estimator(q, Shard.join(shards.pieces), self.sample, groups)
 
     def state(self) -> State:
         return self.joined.state if self.joined else state_of(self.question)

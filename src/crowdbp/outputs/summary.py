@@ -7,12 +7,14 @@ import numpy as np
 
 from crowdbp.analysis.agreement import agreement
 from crowdbp.analysis.review import expected_accuracy
+from crowdbp.analysis.sample import WHY_NOT
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.data.scale import number_text
 from crowdbp.engine.shards import Shard
 from crowdbp.io.account import counted
 from crowdbp.io.columns import Series, as_text, to_polars
+from crowdbp.outputs.accuracy import BASES, accuracy_summary, precision_sentence, precision_summary
 from crowdbp.outputs.fitted import Fitted
 
 
@@ -36,7 +38,8 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
         "model": posterior.model,
         "converged": bool(posterior.converged),
         "sweeps": int(posterior.sweeps),
-        "expected_accuracy": _accuracy(fitted),
+        **accuracy_summary(fitted, _accuracy(fitted)),
+        "precision": precision_summary(fitted),
         **agreed.summary(),
         "prior": str(posterior.prior) if posterior.prior else None,
         "findings": dict(posterior.findings),
@@ -94,7 +97,14 @@ def sentences(summary: dict[str, Any]) -> list[str]:
     said.append(f"Model: {summary['model']}{sweeps if summary['sweeps'] else ''}.")
     said += summary["notes"]
     if (accuracy := summary["expected_accuracy"]) is not None:
-        said.append(f"Expected accuracy of the labels: {percent(accuracy, 1)}.")
+        low, high = percent(summary["accuracy_low"], 1), percent(summary["accuracy_high"], 1)
+        said.append(
+            f"Expected accuracy of the labels: {percent(accuracy, 1)} (90% interval {low} to"
+            f" {high}). {BASES[summary['accuracy_basis']]}"
+        )
+        said += [WHY_NOT[summary["gold_unused"]]] if summary["gold_unused"] else []
+    if summary["precision"]:
+        said.append(precision_sentence(summary["precision"]))
     if summary["krippendorff_alpha"] is not None:
         keys = (
             {"ordinal": "ordinal_alpha", "interval": "interval_alpha"} if summary["scale"] else {}

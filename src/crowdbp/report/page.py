@@ -9,11 +9,14 @@ import jinja2
 import narwhals as nw
 
 from crowdbp import __version__
+from crowdbp.analysis.sample import WHY_NOT
 from crowdbp.io.account import counted
 from crowdbp.io.columns import as_text
+from crowdbp.outputs.accuracy import precision_sentence
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.summary import percent, sentences
 from crowdbp.report.crowd import ClassFacts, WorkerFacts
+from crowdbp.report.groups import group_facts
 from crowdbp.report.labels import DOUBTFUL, ROWS, LabelFacts
 from crowdbp.report.scale import scale_facts
 from crowdbp.report.words import shortened
@@ -27,6 +30,9 @@ def report_page(fitted: Fitted, summary: dict[str, Any], inputs: list[Path]) -> 
     page = _template("scale.html" if fitted.question.scale else "page.html").render(
         scale_facts(fitted) if fitted.question.scale else _class_facts(fitted, summary),
         summary=summary,
+        groups=group_facts(fitted),
+        gold_unused=WHY_NOT.get(summary["gold_unused"]),
+        accepted=summary["precision"] and precision_sentence(summary["precision"]),
         # Only the name: a folder's path is private, and the page is made to be shared.
         source=shortened(inputs[0].name) if inputs else "",
         notes=_bounded(summary["notes"], inputs),

@@ -11,6 +11,7 @@ from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.classes import Classes, class_key
 from crowdbp.io.columns import Series, as_text, like, to_polars
+from crowdbp.io.draws import draws_of
 from crowdbp.io.gold import match_classes, match_tasks
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.ratings import Ratings, numbers_of
@@ -108,6 +109,7 @@ def join(
         workers=extended(question.workers, more_workers),
         classes=own_classes,
         values=values,
+        draws=draws_of(gold.labels) if gold else question.draws,
         notices=account.notices + _notices(counts, apart, len(fresh.workers), reused_ids),
     )
     return batch, Joined(state, counts)

@@ -173,7 +173,7 @@ def _scored(
     score[known] = low[known] = high[known] = gold
     surprise[known] = (best.axis.forward(gold) - best.mean[known]) / best.error[known]
 
-    p = np.empty((graph.n_tasks, len(scale.levels) * scale.labelled), np.float32)
+    p = blind = np.empty((graph.n_tasks, len(scale.levels) * scale.labelled), np.float32)
     if scale.labelled:
         cuts = scale.cuts
         on_levels = best if regression and regression.same_scale else own
@@ -181,10 +181,11 @@ def _scored(
         p += SURPRISES * (1 / p.shape[1] - p)
         if on_levels is best:  # gold that lies midway between two levels is split between them
             sides = [np.searchsorted(cuts, gold, side) for side in ("left", "right")]
+            p = p.copy()
             p[known] = np.eye(p.shape[1])[sides].mean(0)
     on_axis = tasks.mean, tasks.variance
     return replace(
-        shard, scores=Scores(score, low, high, p, own.at(0), predicted, surprise, *on_axis)
+        shard, scores=Scores(score, low, high, p, blind, own.at(0), predicted, surprise, *on_axis)
     )
 
 

@@ -1,0 +1,114 @@
+"""The gold as a sample of the other tasks: how many each gold task stands for, if it is one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdbp.analysis.claims import SCORE_BANDS, Claims, whole_tasks
+from crowdbp.data.draws import Draws
+from crowdbp.engine.posterior import Posterior
+from crowdbp.engine.shards import Shard
+from crowdbp.io.columns import Series
+from crowdbp.io.lookups import positions
+from crowdbp.models.representative import DOUBTS, unlike
+from crowdbp.runtime.arrays import Floats, Ints
+
+FEWEST = 10  # less gold than this measures nothing
+PLAINLY = 3.0  # the log Bayes factor past which gold is plainly unlike the other tasks
+CORRECTIONS = 0.9  # gold that contradicts this share of its labels was picked for doing so
+NONE, FEW, UNLIKE, CORRECTED = "no gold", "too little gold", "not a sample", "only corrections"
+WHY_NOT = {
+    FEW: f"It takes {FEWEST} gold labels, drawn by chance, to measure the other tasks.",
+    UNLIKE: "The gold is plainly unlike the other tasks, and was not used to measure them.",
+    CORRECTED: "Nearly all the gold contradicts the labels, as if only corrections were given, and"
+    " it was not used to measure the other tasks. Decide the tasks whose label is right too.",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An entry a gold task. If the gold cannot be used, the weights are 0 and `flaw` says why."""
+
+    tasks: Ints  # as the user counts them
+    claims: Claims
+    weight: Floats  # in proportion to the tasks without gold that it stands for
+    flaw: str | None
+    rest: int  # how many tasks have no gold
+    doubt: float  # and their mean doubt
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.weight))
+
+
+def sample_of(
+    posterior: Posterior, width: int, draws: Draws | None, ids: Callable[[Ints], Series]
+) -> Sample:
+    """`ids` names tasks of the graph."""
+    shards = whole_tasks(posterior.shards, width)
+    kinds = max(shards.n_classes, width + 1, len(SCORE_BANDS) + 1)
+    sizes, places, parts, doubts, mixes = zip(*shards.each(_survey, width, kinds), strict=True)
+    tasks = np.concatenate(
+        [own + first for own, first in zip(places, np.cumsum([0, *sizes]), strict=False)]
+    )
+    claims, total = Claims.join(list(parts)), sum(sizes)
+    rest, job = total - len(tasks), np.sum(mixes, axis=0)
+
+    chance, rounds = np.ones(len(tasks)), np.zeros(len(tasks), np.int64)
+    if draws and len(tasks):
+        place = positions(draws.tasks, ids(tasks * width), resaved=True)
+        chance[place[place >= 0]] = draws.chance[place >= 0]
+        rounds[place[place >= 0]] = draws.round[place >= 0]
+    weight, flaws, left = np.zeros(len(tasks)), [], total
+    for number in np.unique(rounds):  # gold that no sheet drew is taken to have come first
+        own = rounds == number
+        # Rows that were left blank or deleted lower the chances of the others.
+        drawn = chance[own] * min(np.sum(1 / chance[own]) / left, 1)
+        later = np.count_nonzero(rounds > number) / len(drawn)
+        odds = (1 - drawn) / drawn * np.maximum(1 - drawn * later * (number > 0), 0)
+        if flaw := _flaw(claims.take(own), 1 / drawn, job, kinds):
+            flaws.append(flaw)
+        elif not number and posterior.findings.get("gold_is_random") is False:
+            flaws.append(UNLIKE)
+        elif odds.any():
+            weight[own] = odds * odds.sum() / (odds @ odds)  # a round counts for what it is worth
+        left -= len(drawn)
+
+    if np.count_nonzero(weight) >= FEWEST or (len(tasks) and not rest):
+        return Sample(tasks, claims, weight, None, rest, sum(doubts) / max(rest, 1))
+    flaw = flaws[0] if flaws else FEW if len(tasks) else NONE
+    return Sample(tasks, claims, 0 * weight, flaw, rest, sum(doubts) / max(rest, 1))
+
+
+def worth(weight: Floats, doubt: Floats) -> Floats:
+    """For each run of tasks from the first, how many drawn evenly would measure accuracy as well.
+
+    Mistakes vary the estimate by their weights. They are taken to fall half by doubt, half evenly.
+    """
+    doubt = doubt + 1e-6
+    total, squares = np.cumsum(weight), np.cumsum(weight**2)
+    by_doubt = np.cumsum(weight**2 * doubt) * total / np.cumsum(weight * doubt)
+    found: Floats = 2 * total**2 / (squares + by_doubt)
+    return found
+
+
+def _survey(shard: Shard, width: int, kinds: int) -> tuple[int, Ints, Claims, float, Floats]:
+    claims = Claims.of(shard, width)
+    known, doubt = np.flatnonzero(claims.known), float(claims.doubt[~claims.known].sum())
+    return len(claims.known), known, claims.take(known), doubt, _mix(claims, None, kinds)
+
+
+def _mix(claims: Claims, weight: Floats | None, kinds: int) -> Floats:
+    """The tasks of each kind, and then those of each level of doubt."""
+    bands = np.bincount(np.searchsorted(DOUBTS, claims.doubt), weight, len(DOUBTS) + 1)
+    return np.concatenate([np.bincount(claims.kind, weight, kinds), bands])
+
+
+def _flaw(claims: Claims, weight: Floats, job: Floats, kinds: int) -> str | None:
+    """Why these tasks, so weighted, do not stand for the job."""
+    if claims.wrong.mean() > CORRECTIONS > claims.doubt.mean():
+        return CORRECTED
+    mix = _mix(claims, weight * weight.sum() / (weight @ weight), kinds)
+    parts = slice(kinds), slice(kinds, None)
+    return UNLIKE if max(unlike(mix[part], job[part]) for part in parts) > PLAINLY else None
