@@ -14,7 +14,7 @@ from crowdbp.io.keys import Watched
 from crowdbp.io.numbering import BLANK, Numbering, recode
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.peers import ALONE, Peers
-from crowdbp.io.table import trimmed
+from crowdbp.io.table import plain_ids, trimmed
 from crowdbp.runtime.arrays import Flags, Ints, slices
 from crowdbp.runtime.progress import step
 
@@ -35,7 +35,7 @@ class Coded:
         """Merge the ids that differ only in outer spaces, and blank those with nothing else."""
         if self.values.dtype != pl.String:
             return
-        stripped = self.values.str.strip_chars()
+        stripped = plain_ids(self.values)
         lengths = stripped.str.len_bytes()
         if lengths.min() == 0 or not lengths.equals(self.values.str.len_bytes()):
             again = Numbering()

@@ -30,7 +30,7 @@ from crowdbp.io.ratings import BETWEEN
 from crowdbp.io.sources import open_table
 from crowdbp.io.sources.frames import read_frame
 from crowdbp.io.sources.paths import with_dotted_columns
-from crowdbp.io.table import Table, trimmed
+from crowdbp.io.table import Table, plain_ids, trimmed
 from crowdbp.runtime.arrays import Ints
 
 _DEFAULTS = ReadOptions()
@@ -320,7 +320,7 @@ def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) ->
 
 
 def _ids(column: pl.Series) -> pl.Series:
-    return unguarded(trimmed(column))
+    return unguarded(plain_ids(trimmed(column)))
 
 
 def _numbers(column: pl.Series, table: Table) -> pl.Series:

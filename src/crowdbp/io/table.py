@@ -111,6 +111,15 @@ def trimmed(column: pl.Series) -> pl.Series:
     return as_text(column).str.strip_chars().replace("", None)
 
 
+def plain_ids(ids: pl.Series) -> pl.Series:
+    """Trimmed, and with full-width digits as plain ones where the rest of the id is ASCII."""
+    ids = ids.str.strip_chars()
+    if ids.str.len_bytes().equals(ids.str.len_chars()):
+        return ids
+    plain = ids.str.replace_many({chr(0xFF10 + digit): str(digit) for digit in range(10)})
+    return plain.zip_with(plain.str.len_bytes() == plain.str.len_chars(), ids)
+
+
 def matching(choices: Sequence[str], wanted: str) -> list[str]:
     """The choices that `wanted` names: one name, or names and patterns parted by commas."""
     if wanted in choices:

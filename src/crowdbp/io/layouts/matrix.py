@@ -44,6 +44,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
             pl.any_horizontal(pl.all().cast(pl.String) != "").arg_true().max()
         ).item()
         cells = cells if table.is_array else cells[: (last or 0) + 1]
+    cells = cells.with_columns(pl.col(pl.String).replace("(1)", "-1"))  # as accountants write it
     kind = options.format or ("matrix" if _rates_silence(cells, options) else _kind(table, cells))
     if kind == "snorkel" and pl.String in cells.dtypes:
         cells = _as_numbers(cells)

@@ -92,7 +92,14 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         tasks = sheets.find_columns(table, _task_like(rows, worker), "task", options.scale)
         unread = [c for c in _task_like(rows, worker).drop(tasks) if trimmed(c).count()]
         sheets.note_unread(table, [cells.name for cells in unread], "task", account)
-    ids = rows[worker] if worker else pl.Series(np.arange(len(rows)))
+    ids = pl.Series(np.arange(len(rows)))
+    if worker:  # someone who left the name blank has still answered
+        blank = trimmed(rows[worker]).is_null()
+        ids = (
+            trimmed(rows[worker]).fill_null("row " + ids.cast(pl.String))
+            if blank.any()
+            else rows[worker]
+        )
     time = time_column(table, [worker])
     others = other_columns(rows.drop(*tasks, worker or [], strict=False).head(200), options)
     others = [column for column in others if names.plain(column) not in _ABOUT_THE_RESPONSE.split()]
@@ -113,6 +120,7 @@ def _from_a_tool(table: Table) -> bool:
 def _responses(table: Table, account: Account) -> pl.DataFrame:
     """The rows, less the further headers and the trial runs of a survey tool."""
     rows = table.read()
+    rows = rows.filter(pl.any_horizontal(trimmed(cells).is_not_null() for cells in rows))
     if not _from_a_tool(table):
         return rows
     if rows.head(1).to_series(0).to_list() == ["ResponseID"]:  # its own were once V1, V2...
@@ -144,13 +152,13 @@ def _worker_column(table: Table, rows: pl.DataFrame, options: ReadOptions) -> st
         filter(_names_people, rows.columns), key=lambda c: not names.is_surely_worker(c)
     )
     people = [column for column in rows.columns if names.plain(column) == "responseid"] + people
-    if _from_a_tool(table):  # a name may be blank or shared, and no response is to be lost for it
-        named = [c for c in people if trimmed(rows[c]).null_count() == 0]
-        return next((c for c in named if sheets.mostly_distinct(rows[c])), None)
     first = trimmed(rows.to_series(0)).drop_nulls()
     people += table.columns[:1] * sheets.mostly(names.sounds_like_worker, first)
     filled = [c for c in people if 2 * trimmed(rows[c]).count() > len(rows)]
-    stamped = names.role_of(table.columns[0]) == "time" or options.format
+    # In a plain form, a name that comes again is someone answering again.
+    stamped = not _from_a_tool(table) and (
+        names.role_of(table.columns[0]) == "time" or options.format
+    )
     return next((c for c in filled if stamped or sheets.mostly_distinct(rows[c])), None)
 
 

@@ -65,7 +65,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     answers = answer_rows(
         ids.gather(row).to_frame("task"),
         ["task"],
-        worker=stacked(worker),
+        worker=stacked(worker).str.replace(r"^(\d+)\.0$", "$1"),  # pandas, in a slot with blanks
         label=stacked(labels[0]),
         beside=None if others is None else others.gather(row),
     )

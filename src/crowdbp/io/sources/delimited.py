@@ -15,7 +15,7 @@ from crowdbp.io.account import Account, listed
 from crowdbp.io.limits import MAX_CELL
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources.files import Stream, or_not_text, size_of
-from crowdbp.io.sources.header import Header, find_header, sample_of
+from crowdbp.io.sources.header import Header, find_header
 from crowdbp.io.table import BYTES_A_ROW, SAMPLE_ROWS, Table
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.memory import require_memory
@@ -74,7 +74,7 @@ def read_delimited(stream: Stream, name: str, options: ReadOptions, account: Acc
                 yield rows if wanted is None else rows[list(wanted)]
 
     first = start.rows[header.body :]
-    return Table(name, columns, batches, lambda: sample_of(first, columns), has_header)
+    return Table(name, columns, batches, lambda: header.sample(first, columns), has_header)
 
 
 def _first_lines(stream: Stream, name: str) -> list[bytes]:

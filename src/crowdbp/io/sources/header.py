@@ -37,6 +37,14 @@ class Header:
             return [str(place + 1) for place in range(self.width)]
         return names.distinct(self.cells)
 
+    def sample(self, rows: Rows, columns: list[str]) -> pl.DataFrame:
+        """The first rows of the body, of any length, as a table. A matrix's blank row is a task."""
+        blanks = [""] * len(columns)
+        even = [[*row, *blanks][: len(columns)] for row in rows]
+        if self.cells is not None:
+            even = [row for row in even if "".join(row).strip() and row != self.cells]
+        return pl.DataFrame(even, schema=dict.fromkeys(columns, pl.String), orient="row")
+
     def without_padding(self, rows: pl.DataFrame, name: str, account: Account) -> pl.DataFrame:
         """Drop blank rows, and the headers that joining files leaves among the answers."""
         if self.cells is None:
@@ -96,13 +104,6 @@ def find_header(rows: Rows, options: ReadOptions) -> Header:
     return Header(None, width, body, sum(map(bool, filled[:body])), 0)
 
 
-def sample_of(rows: Rows, columns: list[str]) -> pl.DataFrame:
-    """Rows of any length as a table of these columns."""
-    blanks = [""] * len(columns)
-    even = [[*row, *blanks][: len(columns)] for row in rows]
-    return pl.DataFrame(even, schema=dict.fromkeys(columns, pl.String), orient="row")
-
-
 def _roles(row: Sequence[str], options: ReadOptions) -> int:
     asked = {names.plain(n) for n in (*options.task, options.worker, options.label) if n}
     cells = [cell for cell in row[:200] if 0 < len(cell) < 60]
@@ -115,7 +116,7 @@ def _first_full_row(rows: Rows, filled: list[int]) -> int:
     """A header names every column, but for an index, where a title fills a cell or two."""
     typical = median_low(count for count in filled if count)
     for place, (row, count) in enumerate(zip(rows, filled, strict=True)):
-        if 2 * count > max(filled) and count + (not row[0]) >= typical:
+        if 2 * count > max(filled) and count + (not row[0] or not row[-1]) >= typical:
             return place
     raise AssertionError("the fullest row always qualifies")
 
@@ -126,6 +127,15 @@ def _is_like_the_rest(row: Sequence[str], rest: Rows) -> bool:
     seen = {cell for other in rest if other != row for cell in other}
     if _counts_up(cells) and (len(cells) < len(row) or not seen.issuperset(cells)):
         return False  # workers called 1, 2, 3
+    if set(row[1:]) == {other[0] for other in rest if any(other)}:
+        return False  # a cross table
+    # A header leaves at most its index unnamed.
+    unnamed = sum(
+        not cell and any(r[j : j + 1] > [""] for r in map(list, rest))
+        for j, cell in enumerate(row[:50])
+    )
+    if unnamed > 1 and not seen.isdisjoint(cells):
+        return True
     return 2 * sum(cell in seen for cell in cells) > len(cells) or rest[:1] == [row]
 
 

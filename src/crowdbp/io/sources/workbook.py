@@ -33,7 +33,10 @@ def read_workbook(stream: Stream, name: str, options: ReadOptions, account: Acco
     def batches(wanted: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         yield header.without_padding(body, name, account)[list(wanted or columns)]
 
-    return Table(name, columns, batches, lambda: body.head(SAMPLE_ROWS), header.cells is not None)
+    first = body.head(SAMPLE_ROWS).fill_null("").rows()
+    return Table(
+        name, columns, batches, lambda: header.sample(first, columns), header.cells is not None
+    )
 
 
 def _filled_sheets(stream: Stream, name: str, wanted: str | None) -> dict[str, pl.DataFrame]:
