@@ -190,6 +190,12 @@ NAMED = {
     "slots from pandas": sheet(
         "task,worker,label,worker.1,label.1,worker.2,label.2", lambda t, by: [t, *flat(by)]
     ),
+    "slots by id": sheet(
+        "id,r1_id,r1_label,r2_id,r2_label,r3_id,r3_label", lambda t, by: [t, *flat(by)]
+    ),
+    "mapping beside a source": lines(
+        lambda t, by: {"id": t, "source": "web", "label": "cat", "votes": by}
+    ),
     "slots with more": sheet(
         "id,judge1,vote1,conf1,judge2,vote2,conf2,judge3,vote3,conf3",
         lambda t, by: [t, *(cell for pair in by.items() for cell in (*pair, 2))],
@@ -312,6 +318,9 @@ SURVEYS = {
     "participant": survey("id,participant_id,gender", lambda i, w: [i, w, "f"], "item_{}"),
     "name": survey("Name", lambda i, w: [w], "{}.jpg"),
     "name and numbers": survey("name", lambda i, w: [w], "{}"),
+    "ids": survey("id", lambda i, w: [w]),
+    "in German": survey("Zeitstempel,Dein Name", lambda i, w: [stamp(i), w], "Was zeigt Bild {}"),
+    "about models": survey("Name", lambda i, w: [w], "Which model is the better judge of {}?"),
     "models": survey("model", lambda i, w: [w], "prompt {}"),
 }
 
@@ -394,7 +403,8 @@ def test_tasks_inside_tasks(save):
 
 RATED = job(each=5, classes=[1, 2, 3, 4, 5])
 DOUBTFUL = {
-    "--format respondents": survey("id", lambda i, w: [i]),
+    "--format respondents": sheet("id,img1,img2,img3", lambda t, by: [t, "a", "b", by.get("bo")]),
+    "is damaged": sheet("id,labels", lambda t, by: [t, json.dumps(by)[: 9 if t == "t3" else 99]]),
     "agree down the columns": survey("id", lambda i, w: [i], "x{}"),
     "sound like tasks or questions": "image,Is it a cat?,Is it sharp?\na,y,n\nb,n,n\nc,y,y\n",
     "different questions": sheet(
@@ -445,6 +455,8 @@ def test_ordinary_long_tables_stay_long(save):
     for task, worker in [("id", "annotator"), ("prompt", "model"), ("item", "user")]:
         text = json_lines({task: t, worker: w, "label": c} | more for t, w, c in answers(JOB))
         assert sorted(read(save(text))) == answers(JOB)
+        text = json_lines({task: t, worker: w, "labels": [c, "x"]} for t, w, c in answers(JOB))
+        assert load(save(text), multi_select=True).n_answers == 72
 
 
 def test_what_answers_without_workers_give(save, tmp_path):

@@ -147,3 +147,16 @@ def test_mace_controls_go_line_for_line_or_task_for_task(save, controls):
 def test_lines_that_cannot_be_matched(save):
     assert "9 lines for 5 tasks" in refusal(save(MACE), save("pink\n" * 9, "key"), format="matrix")
     assert "numbered from 0" in refusal(save(sheet("id,ann,bo,cy")), save("x\n\ny\n", "key"))
+
+
+def test_a_stray_column_beside_a_matrix(save):
+    path = save("\n".join(f"{row},seen" for row in ROWS * 2))
+    assert "column 4 shares few labels" in refusal(path)
+
+
+def test_full_width_digits_in_ids(save):
+    path = save("task,worker,label\nt\uff11,a,x\nt1,b,x\n\u753b\uff11,a,y\n")
+    assert gold_of(load(path, {"t\uff11": "x", "\u753b\uff11": "y"})) == {
+        "t1": "x",
+        "\u753b\uff11": "y",
+    }

@@ -17,7 +17,7 @@ USUAL = {
         "worker",
         "annotator rater judge coder labeler labeller reviewer grader assessor evaluator observer"
         " contributor performer respondent participant volunteer voter turker reader marker"
-        " completedby annotatedby labeledby labelledby ratedby",
+        " completedby annotatedby labeledby labelledby ratedby yourname",
         "user expert model llm rule lf labelingfunction person source system agent email",
     ),
     "label": (
@@ -53,6 +53,7 @@ _VERDICTS = """
     batch split fold condition group length
 """
 _MODELS = {"gpt", "chatgpt", "claude", "gemini", "llama", "mistral", "qwen", "deepseek", "gemma"}
+_WORDING = re.compile(r"(?i)\?|\]$|( [^ ]+){4}|\.(jpe?g|png|gif|webp|tiff?|wav|mp[34]|txt|pdf)$")
 _COPY = re.compile(r" \(copy \d+\)$")
 
 
@@ -104,7 +105,13 @@ def rank_of(name: str, role: str) -> int | None:
 
 
 def sounds_like_worker(name: str) -> bool:
-    return any(role_of(word) == "worker" or word in _MODELS for word in words(name))
+    named = any(role_of(word) == "worker" or word in _MODELS for word in words(name))
+    return named and not is_wording(name)
+
+
+def is_wording(name: str) -> bool:
+    """Whether it is a question as a form asks it, or the name of a picture or a recording."""
+    return bool(_WORDING.search(name))
 
 
 def is_surely_worker(name: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from types import ModuleType
 
+from crowdbp.io import names
 from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers
 from crowdbp.io.layouts import (
@@ -58,10 +59,12 @@ def read_layout(table: Table, options: ReadOptions, account: Account) -> Answers
     layout = LAYOUTS.get(options.format or "")
     if layout is counts and nested.holds_counts_in_cells(table, options):
         layout = nested
+    if layout is nested and names.KEY in table.columns and not _holders(table):
+        layout = wide  # JSON keyed by task has come as a column a worker
     if not layout and _is_plainly_long(table, options):
         layout = long
     layout = layout or _first(_IN_CELLS.values(), table, options)
-    if layout not in _IN_CELLS.values() and not _is_plainly_long(table, options):
+    if layout not in _IN_CELLS.values() and not _has_every_role(table, options):
         table = with_dotted_columns(table, [*options.task, options.worker, options.label])
     layout = layout or _first(_IN_COLUMNS.values(), table, options) or long
     answers: Answers = layout.read(table, options, account)
@@ -72,13 +75,24 @@ def _first(layouts: Iterable[ModuleType], table: Table, options: ReadOptions) ->
     return next((layout for layout in layouts if layout.recognises(table, options)), None)
 
 
-def _is_plainly_long(table: Table, options: ReadOptions) -> bool:
-    """A task, a worker and a label by those very names, and one plain value in each cell."""
-    task, worker, label = options.task or ["task"], options.worker or "worker", options.label
-    named = [*task, worker, label or "label"]
-    if not table.has("task", "worker", "label") or not table.has(*named):
+def _holders(table: Table) -> list[str]:
+    return [cells.name for cells in table.sample().head(20) if holds_more(cells)]
+
+
+def _has_every_role(table: Table, options: ReadOptions) -> bool:
+    """Whether the task, the worker and the label are found without opening any cell."""
+    if not table.has(*options.task, *filter(None, [options.worker, options.label])):
         return False
-    sample = table.sample().head(20)
-    return not slots.recognises(table, options) and not any(
-        holds_more(sample[table.need(name, "")]) for name in named[:-1]
-    )
+    given = {"task": options.task, "worker": options.worker, "label": options.label}
+    holders = _holders(table)
+    return all(name or long.usual_columns(table, role, holders) for role, name in given.items())
+
+
+def _is_plainly_long(table: Table, options: ReadOptions) -> bool:
+    """A task, a worker and a label by those very names, and one worker in a row."""
+    named = [*options.task, *filter(None, [options.worker, options.label])]
+    if not table.has("task", "worker", "label", *named):
+        return False
+    if len(table.columns) > 3 and slots.recognises(table, options):
+        return False
+    return not holds_more(table.sample()[table.need(options.worker or "worker", "")].head(20))

@@ -16,7 +16,7 @@ from crowdbp.io.columns import texts
 from crowdbp.io.layouts import sheets
 from crowdbp.io.layouts.long import find_column, usual_columns
 from crowdbp.io.options import ReadOptions
-from crowdbp.io.table import BYTES_A_ROW, Table, matching, trimmed
+from crowdbp.io.table import BYTES_A_ROW, Table, matching, plain_ids, trimmed
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.memory import require_memory
 
@@ -33,11 +33,12 @@ _CLASS_WORDS = """
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:
-    if options.worker or options.worker_from_file or usual_columns(table, "worker"):
-        workers = usual_columns(table, "worker")  # a class may be called `person`
-        if options.worker or not workers or numbers(table.sample()[workers[0]]) is None:
+    if options.worker or options.worker_from_file:
+        return False
+    if usual_columns(table, "worker"):  # unless it is a class, `person`, or a total, `raters`
+        if not _adding_up(table.sample())[1]:
             return False
-    if _count_column(table, options):
+    elif _count_column(table, options):
         return True
     otherwise = "--format wide" if table.has_header else "--format matrix"
     return not options.label and bool(guess(table, _besides(table, options), otherwise))
@@ -73,7 +74,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     )
 
 
-def guess(table: Table, rows: pl.DataFrame, otherwise: str, *, named: bool = False) -> list[str]:
+def guess(table: Table, rows: pl.DataFrame, otherwise: str) -> list[str]:
     """The columns that hold counts, if some plainly do. If they only may, the run stops.
 
     Workers' ratings rise and fall together. The counts of classes add up to the number of answers,
@@ -94,14 +95,15 @@ def guess(table: Table, rows: pl.DataFrame, otherwise: str, *, named: bool = Fal
         )
     words = [names.words(column) for column in found]
     classes = all(w and set(w) <= {*_CLASS_WORDS.split(), *_COUNT} for w in words)
-    named |= all(map(names_counts, words))
+    named = all(map(names_counts, words))
     opposed = _opposed(cells)
     has_zeros = not np.nan_to_num(cells).all()  # which the ranks 1, 2, 3 have not
     if whole and (classes or (named and (summed or opposed))):
         return found
     if whole and summed and has_zeros and len(rows) >= _SURE:
         return found
-    if whole and (opposed or (summed and len(rows) > 3) or (named and has_zeros)):
+    several = has_zeros and np.nanmax(cells) > 1
+    if whole and (opposed or (summed and len(rows) + several > 3) or (named and several)):
         ways = {"--format counts": "they count the answers for each class"}
         ways[otherwise] = "they are workers' answers"
         raise table.undecided(f"the numbers in {listed(found, 4)} look like counts", ways)
@@ -132,7 +134,7 @@ def repeated(table: Table, many: pl.Series, answers_each: int = 1) -> Ints:
 def numbers(cells: pl.Series) -> Floats | None:
     """The column as numbers of 0 or more, with NaN for a blank, or None if it holds others."""
     text = trimmed(cells)
-    values = text.str.replace(r",00?$", "").cast(pl.Float64, strict=False).fill_nan(None)
+    values = plain_ids(text).str.replace(r",00?$", "").cast(pl.Float64, strict=False).fill_nan(None)
     others = text.filter(values.is_null()).drop_nulls().unique()
     if not all(map(is_missing, others)) or not values.drop_nulls().is_between(0, 1e15).all():
         return None

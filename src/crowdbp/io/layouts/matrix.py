@@ -1,5 +1,6 @@
 """Tasks by workers without ids, as MACE reads them, and Snorkel's, in which -1 is silence."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -10,11 +11,12 @@ from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers, task_key
 from crowdbp.io.classes import class_key
 from crowdbp.io.columns import as_text
-from crowdbp.io.layouts.sheets import melt
+from crowdbp.io.layouts.sheets import label_uses, melt, sharing_labels
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, trimmed
 
 SILENCE = -1
+_MINUS_ONE = re.compile(r"-1(\.0*)?(e\+?0+)?|\(1\)|1-")  # as NumPy and accountants write it
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:
@@ -44,7 +46,11 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
             pl.any_horizontal(pl.all().cast(pl.String) != "").arg_true().max()
         ).item()
         cells = cells if table.is_array else cells[: (last or 0) + 1]
-    cells = cells.with_columns(pl.col(pl.String).replace("(1)", "-1"))  # as accountants write it
+    texts = (text for column in cells.select(pl.col(pl.String)) for text in column.unique())
+    spelled = {text: "-1" for text in texts if text and _MINUS_ONE.fullmatch(class_key(text))}
+    cells = cells.with_columns(pl.col(pl.String).replace(spelled)) if spelled else cells
+    if not (options.format or table.is_array):
+        _require_only_workers(table, cells)
     kind = options.format or ("matrix" if _rates_silence(cells, options) else _kind(table, cells))
     if kind == "snorkel" and pl.String in cells.dtypes:
         cells = _as_numbers(cells)
@@ -54,6 +60,15 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     where = "a row a task, a column a worker" + "; -1 is no answer" * (kind == "snorkel")
     batches = melt(cells, ids, workers, SILENCE if kind == "snorkel" else None)
     return Answers(batches, kind, where, numbered=not task, all_tasks=ids, task=task)
+
+
+def _require_only_workers(table: Table, cells: pl.DataFrame) -> None:
+    """With no header, only their values show that a column of remarks is not a worker's."""
+    uses = label_uses(cells.head(1000))
+    alone = [column for column in uses if column not in sharing_labels(uses)]
+    if len(cells) > 4 and 0 < 2 * len(alone) < len(uses):
+        ways = {"--format matrix": "it is a worker's", "the file without it": "it is not"}
+        raise table.undecided(f"column {alone[0]} shares few labels with the others", ways)
 
 
 def _as_numbers(cells: pl.DataFrame) -> pl.DataFrame:

@@ -57,40 +57,70 @@ class _Seen:
         )
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """Which field holds what."""
+
+    task: list[Field]
+    numbered: bool  # the row's number is part of the task
+    label: Field
+    counted: bool  # the labels say how many chose each of `classes`, or each place in a list
+    others: list[Field]  # that may tell repeats apart
+    worker: Field | None
+    classes: Field | None
+    status: Field | None
+    time: Field | None
+
+
 def recognises(table: Table, options: ReadOptions) -> bool:
     holders = [cells.name for cells in table.sample() if holds_more(cells)]
     if not holders:
-        return False
-    telling = any(names.rank_of(c, role) is not None for c in holders for role in _ROLES[1:])
-    if (options.worker or not telling) and wide.recognises(table, options):
         return False
     seen = _survey(table)
     labels = _labels(seen, options)
     outer = [one for one in seen if not one.field.depth]
     task, worker, label = ([one for one in outer if one.rank(r) is not None] for r in _ROLES)
     worker = _named(outer, options.worker) if options.worker else worker
+    once = all(sheets.mostly_distinct(one.cells) for one in worker)
     sure = any(options.worker or names.is_surely_worker(one.field.name) for one in worker)
     if sure or options.worker_from_file:
         # A row is then an answer, unless it holds one worker's answers on many tasks.
-        plain = [one for one in task if one.rank("task") in (0, 1)] or (task and label)
+        plain = task and (label or not once or any(one.rank("task") in (0, 1) for one in task))
         inner = (_tasks(seen, one, _worker(seen, one, options), options) for one in labels)
         return not plain and any(one.field.depth for found in inner for one in found)
-    label = [one for one in label if not is_free_text(one.cells) and labels]
-    label = [one for one in label if one.field.column != labels[0].field.column]
-    label = [one for one in label if _NOT_ANSWERS.isdisjoint(names.words(one.field.name))]
-    if not (labels and task and worker and label) or options.label:
-        return bool(labels)
     named = [one for one in labels if _worker(seen, one, options, inside=True)]
-    if not named and not all(sheets.mostly_distinct(one.cells) for one in task):
+    plain = [one for one in labels if one in named or _agrees(one) or _says_counts(one)]
+    if not any(map(_is_about_answers, plain)) and wide.recognises(table, options):
         return False
-    if not named and not any(_is_about_answers(one) and _agrees(one) for one in labels):
+    if not (worker and task):
+        return bool(labels)
+    # A `model` or a `user` beside the lists may be the worker, or may describe the task.
+    label = [
+        one for one in label if not is_free_text(one.cells) and one.field.column not in holders
+    ]
+    if not plain or not label or options.label:
+        return bool(plain)
+    repeated = not all(sheets.mostly_distinct(one.cells) for one in task)
+    if not any(map(_is_about_answers, plain)) or (repeated and not named):
         return False
+    if named and not repeated and not named[0].cells.str.contains(r"^-?\d*\.\d").any():
+        return True
     ways = {"--format long": "a row is an answer", "--format nested": "a row is a task"}
-    both = f"{label[0].field.name!r} and {labels[0].field.name!r}"
+    both = f"{label[0].field.name!r} and {plain[0].field.name!r}"
     raise table.undecided(f"both {both} may hold the answers", ways)
 
 
 def read(table: Table, options: ReadOptions, account: Account) -> Answers:
+    plan = _plan(table, options)
+    task = [_ROW] * plan.numbered + [field.name for field in plan.task]
+    where = about(task, plan.worker.name if plan.worker else "unknown", plan.label.name)
+    batches = _batches(table, plan, task, options, account)
+    return Answers(
+        batches, "nested", where, numbered=plan.numbered, task=task * (not plan.numbered)
+    )
+
+
+def _plan(table: Table, options: ReadOptions) -> _Plan:
     seen = _survey(table)
     label = _label(table, seen, options)
     counted = _holds_counts(table, seen, label, options)
@@ -100,54 +130,60 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         raise table.error(f"there is no field {options.worker!r} for --worker. {_choices(seen)}")
     if worker and worker.field.is_key and not (options.format or options.worker):
         sheets.require_worker_names(table, worker.cells.unique().to_list(), "--format nested")
-    tasks = [one for one in _tasks(seen, label, worker, options) if one is not keys]
-    if len(tasks) < len(options.task):
+    task = [one.field for one in _tasks(seen, label, worker, options) if one is not keys]
+    if len(task) < len(options.task):
         raise table.error(f"--task names no field beside {label.field.name!r}. {_choices(seen)}")
-    near = [one for one in seen if one.lines_up_with(label)]
-    taken = [one.field for one in (*tasks, worker, keys, label) if one]
-    free = {one.field.name: one for one in near if one.field not in taken}
-    own = [free[n] for n in free if free[n].field.depth == label.field.depth]
+    # Row numbers stand in for an id that the rows lack, unless a row is a worker or the whole file.
+    by_worker = options.worker_from_file or (worker is not None and not worker.field.depth)
+    whole = options.task or by_worker or len(table.sample()) == 1
+    numbered = not task or not (whole or any(not field.depth for field in task))
+
+    free = [one for one in seen if one.lines_up_with(label) and one not in (worker, keys, label)]
+    free = [one for one in free if one.field not in task]
+    own = [one for one in free if one.field.depth == label.field.depth]
     status = _nearest([one for one in own if one.words == ["status"]], label)
     time = _nearest([one for one in own if one.rank("time") is not None], label)
-    outer = [one.cells for one in free.values() if one.field.depth < label.field.depth or worker]
-    others = [free[name] for name in other_columns(outer, options) if free[name] is not status]
-    wanted = list(dict.fromkeys([*taken, *(one.field for one in (status, time, *others) if one)]))
-    task = [one.field.name for one in tasks]
-    # Row numbers stand in for an id that the rows lack, if there is more than one row.
-    numbered = not options.task and not any(not one.field.depth for one in tasks)
-    numbered &= not tasks or (len(table.sample()) > 1 and not (worker and not worker.field.depth))
-    numbered &= not (tasks and options.worker_from_file)
-    task = [_ROW] * numbered + task
+    others = other_columns([one.cells for one in free if worker], options)
+    return _Plan(
+        task,
+        numbered,
+        label.field,
+        counted,
+        [one.field for one in free if one.cells.name in others],
+        *(one.field if one else None for one in (worker, keys, status, time)),
+    )
 
-    def batches() -> Iterator[pl.DataFrame]:
-        before, ids = 0, []
-        for outer in table.batches(list(dict.fromkeys(field.column for field in wanted))):
-            rows, holder = _opened(table, outer, wanted, label.field, before)
-            before += len(outer)
-            if not worker:
-                ids.append(task_key(rows.filter(holder.is_first_distinct()), task))
-            if counted:
-                classes = rows[keys.field.name] if keys else counts.by_place(holder, options)
-                yield counts.expanded(table, task_key(rows, task), classes, rows[label.field.name])
-                continue
-            if status:
-                state = rows[status.field.name].str.to_lowercase()
-                for reason in _UNFINISHED:
-                    account.skip(reason, int((state == reason).sum()))
-                rows = rows.filter(~state.is_in(_UNFINISHED).fill_null(False))
-            yield answer_rows(
-                rows,
-                task,
-                worker=worker.field.name if worker else pl.repeat(NOBODY, len(rows), eager=True),
-                label=label.field.name,
-                time=time.field.name if time else None,
-                beside=beside(rows, [one.field.name for one in others]),
-            )
-        if ids:
-            counts.require_one_row_each(table, pl.concat(ids), options)
 
-    where = about(task, worker.field.name if worker else "unknown", label.field.name)
-    return Answers(batches(), "nested", where, numbered=numbered, task=[] if numbered else task)
+def _batches(
+    table: Table, plan: _Plan, task: list[str], options: ReadOptions, account: Account
+) -> Iterator[pl.DataFrame]:
+    named = (plan.label, plan.worker, plan.classes, plan.status, plan.time)
+    wanted = list(dict.fromkeys([*plan.task, *filter(None, named), *plan.others]))
+    before, ids = 0, []
+    for outer in table.batches(list(dict.fromkeys(field.column for field in wanted))):
+        rows, holder = _opened(table, outer, wanted, plan.label, before)
+        before += len(outer)
+        if not plan.worker:
+            ids.append(task_key(rows.filter(holder.is_first_distinct()), task))
+        if plan.counted:
+            classes = rows[plan.classes.name] if plan.classes else counts.by_place(holder, options)
+            yield counts.expanded(table, task_key(rows, task), classes, rows[plan.label.name])
+            continue
+        if plan.status:
+            state = rows[plan.status.name].str.to_lowercase()
+            for reason in _UNFINISHED:
+                account.skip(reason, int((state == reason).sum()))
+            rows = rows.filter(~state.is_in(_UNFINISHED).fill_null(False))
+        yield answer_rows(
+            rows,
+            task,
+            worker=plan.worker.name if plan.worker else pl.repeat(NOBODY, len(rows), eager=True),
+            label=plan.label.name,
+            time=plan.time.name if plan.time else None,
+            beside=beside(rows, [field.name for field in plan.others]),
+        )
+    if ids:
+        counts.require_one_row_each(table, pl.concat(ids), options)
 
 
 def holds_counts_in_cells(table: Table, options: ReadOptions) -> bool:
@@ -174,6 +210,8 @@ def _opened(
     """A row for each value of the label's field, and the number of the list that held it."""
     inner = {field.column for field in wanted if len(field.steps) > 1}
     values = {column: parsed(rows[column]) for column in inner}
+    if odd := [v for v in values[label.column] if isinstance(v, str) and v.startswith(("[", "{"))]:
+        raise table.error(f"a cell of {label.column!r} is damaged: {listed(odd, 1)}. Mend it.")
     sizes = label.follow(values[label.column])[1]
     owners = [np.arange(sizes[-1].sum())]  # at each depth, of each answer
     for opened in reversed(sizes):
@@ -183,11 +221,11 @@ def _opened(
         plain = len(field.steps) == 1
         cells, own = (rows[field.column], []) if plain else field.follow(values[field.column])
         for depth, (ours, theirs) in enumerate(zip(own, sizes, strict=False)):
-            if len(odd := np.flatnonzero(ours != theirs)):
-                row = f" in row {before + odd[0] + 1:,}" * (depth == 0)
+            if len(at := np.flatnonzero(ours != theirs)):
+                row = f" in row {before + at[0] + 1:,}" * (depth == 0)
                 raise table.error(
-                    f"{field.name!r} has {ours[odd[0]]} values{row} where {label.name!r} has"
-                    f" {theirs[odd[0]]}, so they cannot be paired. Mend that row."
+                    f"{field.name!r} has {ours[at[0]]} values{row} where {label.name!r} has"
+                    f" {theirs[at[0]]}, so they cannot be paired. Mend that row."
                 )
         columns.append(cells.gather(owners[field.depth]))
     return pl.DataFrame(columns), pl.Series(owners[-2])
@@ -228,7 +266,7 @@ def _label(table: Table, seen: list[_Seen], options: ReadOptions) -> _Seen:
         raise table.error(f"the label could be {fields}. Choose with --label.")
     label = found[0]
     sure = options.format or _agrees(label) or _worker(seen, label, options)
-    if not sure and not counts.names_counts(label.words):
+    if not sure and not _says_counts(label):
         ways = {
             "--format nested": "it lists the answers of unknown workers",
             "--multi-select --worker-from-file": "it lists one worker's ticks",
@@ -265,7 +303,13 @@ def _holds_ids(seen: list[_Seen], one: _Seen) -> bool:
 
 
 def _is_about_answers(one: _Seen) -> bool:
-    return any(names.role_of(word) in ("label", "worker") for word in names.words(one.field.name))
+    roles = map(names.role_of, names.words(one.field.name))
+    return not {"label", "worker"}.isdisjoint(roles)
+
+
+def _says_counts(one: _Seen) -> bool:
+    """`votes` may be how many there are, or what they are."""
+    return counts.names_counts([word for word in one.words if word != "votes"])
 
 
 def _agrees(one: _Seen, share: float = 0.0) -> bool:
@@ -345,8 +389,8 @@ def _holds_counts(table: Table, seen: list[_Seen], label: _Seen, options: ReadOp
         return False
     cells = pl.DataFrame({"row": holder, "class": classes, "n": label.cells})
     cells = cells.pivot("class", index="row", values="n", aggregate_function="first").drop("row")
-    named = counts.names_counts(label.words)
-    return bool(counts.guess(table, cells, "--format nested", named=named))
+    named = _says_counts(label) and counts.numbers(label.cells) is not None
+    return named or bool(counts.guess(table, cells, "--format nested"))
 
 
 def _named(seen: Sequence[_Seen], wanted: str) -> list[_Seen]:

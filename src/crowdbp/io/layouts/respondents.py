@@ -13,6 +13,7 @@ from crowdbp.io.layouts import sheets
 from crowdbp.io.layouts.long import time_column, usual_columns
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, matching, trimmed
+from crowdbp.io.times import are_times
 
 # Columns that only a survey tool writes: Qualtrics, SurveyMonkey, Microsoft Forms, LimeSurvey.
 _TOOLS = (
@@ -45,35 +46,54 @@ _A_PERSON = re.compile(
 def recognises(table: Table, options: ReadOptions) -> bool:
     if not table.has_header or options.worker_from_file:
         return False
+    names_task = any(map(table.has, options.task)) or sheets.names_tasks(table)
+    names_label = table.has(options.label) if options.label else usual_columns(table, "label")
     if _from_a_tool(table):
-        return not any(table.has(column) for column in options.task[:1] if options.label)
-    if (options.label and table.has(options.label)) or any(map(table.has, options.task)):
+        return not (names_task and names_label)
+    if names_task or (options.label and names_label):
         return False
     if options.worker and not table.has(options.worker):
         return False
     rows = table.sample()
+    if not all(sheets.mostly_distinct(rows[column]) for column in usual_columns(table, "task")):
+        return False  # an id that comes again is a task's
     worker = _worker_column(table, rows, options)
-    stamped = names.plain(table.columns[0]) == "timestamp"
-    if not (worker or stamped) or sheets.names_tasks(table, [worker]):
+    if not worker and (options.worker or usual_columns(table, "worker")):
         return False
     columns = sheets.sharing_labels(sheets.label_uses(_task_like(rows, worker)))
     if len(columns) < 2 or sheets.mostly(names.sounds_like_worker, columns):
         return False
-    if usual_columns(table, "label") and not sheets.mostly(sheets.sounds_like_task, columns):
+    return _is_a_survey(table, rows[columns], worker, bool(options.worker))
+
+
+def _is_a_survey(table: Table, cells: pl.DataFrame, worker: str | None, given: bool) -> bool:
+    """The rows' ids, the columns' names and the answers each give a sign. It takes two."""
+    within, stamped = sheets.Agreement.of(cells), _is_stamped(table)
+    by_rows = bool(worker) or stamped
+    by_names = sheets.mostly(sheets.sounds_like_task, cells.columns)
+    by_answers = within.favours_columns and cells.width >= cells.height
+    if by_rows + by_names + by_answers >= 2:
+        return True
+    if not by_rows or usual_columns(table, "label"):
         return False
-    within = sheets.Agreement.of(rows[columns])
-    cells = trimmed(rows[worker]).drop_nulls().to_list() if worker else []
-    sure = bool(options.worker) or sheets.mostly(names.sounds_like_worker, cells)
-    sure |= bool(worker) and (stamped or names.is_surely_worker(worker or ""))
-    if sheets.mostly(sheets.sounds_like_task, columns):
-        return True
-    if within.favours_columns and len(columns) >= len(rows):
-        return True
+    sure = given
+    if worker:
+        ids = trimmed(table.sample()[worker]).drop_nulls()
+        sure |= stamped or names.is_surely_worker(worker)
+        sure |= sheets.mostly(names.sounds_like_worker, ids)
     if sure and not within.favours_rows:
         return True
-    if sure or stamped or within.columns > within.rows or usual_columns(table, "worker"):
-        raise sheets.which_way(table, f"{worker or table.columns[0]!r} may name workers")
+    if sure or within.columns > within.rows or usual_columns(table, "worker"):
+        raise sheets.which_way(table, f"{worker or table.columns[0]!r} may stand for workers")
     return False
+
+
+def _is_stamped(table: Table) -> bool:
+    """Whether each row starts with the time when it was sent, as Google Forms has it."""
+    first = trimmed(table.sample().to_series(0)).drop_nulls()
+    return names.plain(table.columns[0]) == "timestamp" or (
+        are_times(first) and first.str.contains(r"\d:\d\d").all()
+    )
 
 
 def read(table: Table, options: ReadOptions, account: Account) -> Answers:
@@ -83,7 +103,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     worker = _worker_column(table, rows, options)
     if not worker and not _from_a_tool(table):
         first = sheets.task_columns(table, rows, ReadOptions())[:1]
-        worker = next((c for c in first if names.role_of(c) != "time"), None)
+        worker = next((c for c in first if not _is_stamped(table)), None)
     if named := ",".join([*options.task, *filter(None, [options.label])]):
         tasks = [column for column in matching(rows.columns, named) if column != worker]
         if not tasks:
@@ -92,14 +112,9 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
         tasks = sheets.find_columns(table, _task_like(rows, worker), "task", options.scale)
         unread = [c for c in _task_like(rows, worker).drop(tasks) if trimmed(c).count()]
         sheets.note_unread(table, [cells.name for cells in unread], "task", account)
-    ids = pl.Series(np.arange(len(rows)))
-    if worker:  # someone who left the name blank has still answered
-        blank = trimmed(rows[worker]).is_null()
-        ids = (
-            trimmed(rows[worker]).fill_null("row " + ids.cast(pl.String))
-            if blank.any()
-            else rows[worker]
-        )
+    ids = rows[worker] if worker else pl.Series(np.arange(len(rows)))
+    if trimmed(ids).null_count():  # someone who left the name blank has still answered
+        ids = trimmed(ids).fill_null(pl.Series([f"row {row}" for row in range(len(rows))]))
     time = time_column(table, [worker])
     others = other_columns(rows.drop(*tasks, worker or [], strict=False).head(200), options)
     others = [column for column in others if names.plain(column) not in _ABOUT_THE_RESPONSE.split()]
@@ -152,14 +167,12 @@ def _worker_column(table: Table, rows: pl.DataFrame, options: ReadOptions) -> st
         filter(_names_people, rows.columns), key=lambda c: not names.is_surely_worker(c)
     )
     people = [column for column in rows.columns if names.plain(column) == "responseid"] + people
+    people += [c for c in rows.columns if names.words(c)[1:] == ["name"] and _is_stamped(table)]
     first = trimmed(rows.to_series(0)).drop_nulls()
     people += table.columns[:1] * sheets.mostly(names.sounds_like_worker, first)
     filled = [c for c in people if 2 * trimmed(rows[c]).count() > len(rows)]
-    # In a plain form, a name that comes again is someone answering again.
-    stamped = not _from_a_tool(table) and (
-        names.role_of(table.columns[0]) == "time" or options.format
-    )
-    return next((c for c in filled if stamped or sheets.mostly_distinct(rows[c])), None)
+    fewest = 0.3 if options.format or _is_stamped(table) else 0.7  # some send a form again
+    return next((c for c in filled if sheets.mostly_distinct(rows[c], fewest)), None)
 
 
 def _names_people(column: str) -> bool:

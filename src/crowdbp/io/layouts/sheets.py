@@ -30,7 +30,6 @@ _CRITERIA = """
     creativity factuality faithfulness fluency grammar harmlessness helpfulness honesty
     informativeness naturalness quality readability relevance safety toxicity verbosity
 """
-_FILE = re.compile(r"\.(jpe?g|png|gif|webp|tiff?|wav|mp[34]|txt|pdf)$", re.IGNORECASE)
 _CELLS_LOOKED_AT = 20_000
 Uses = dict[str, Counter[str]]  # how often each column has each label
 
@@ -95,9 +94,7 @@ def sounds_like_task(name: str) -> bool:
         word in ("q", "qid", "pic", "picture", "photo", "trial") or names.role_of(word) == "task"
         for word in words
     )
-    return (
-        numbered or "?" in name or name.endswith("]") or len(words) > 4 or bool(_FILE.search(name))
-    )
+    return numbered or names.is_wording(name)
 
 
 def names_tasks(table: Table, taken: Collection[str | None] = ()) -> bool:
@@ -110,9 +107,9 @@ def mostly(test: Callable[[str], bool], texts: Collection[str] | pl.Series) -> b
     return 2 * sum(map(test, texts)) > len(texts)
 
 
-def mostly_distinct(ids: pl.Series) -> bool:
+def mostly_distinct(ids: pl.Series, share: float = 0.7) -> bool:
     filled = trimmed(ids).drop_nulls()
-    return filled.n_unique() > 0.7 * len(filled)
+    return filled.n_unique() > share * len(filled)
 
 
 def task_columns(table: Table, rows: pl.DataFrame, options: ReadOptions) -> list[str]:

@@ -28,10 +28,12 @@ def recognises(table: Table, options: ReadOptions) -> bool:
     if not families or options.worker_from_file:
         return False
     worker = _workers(table, families, options)
-    if not worker or not _labels(table, families, worker, options):
+    if not worker or not (labels := _labels(table, families, worker, options)):
         return False
     slotted = {column for family in families.values() for column in family.values()}
-    if options.worker or names.is_surely_worker(worker):
+    # `r1_id` beside `r1_label` is as plain as `rater_1`.
+    paired = any(label.startswith(worker[: worker.index("*") + 1]) for label in labels)
+    if options.worker or names.is_surely_worker(worker) or (paired and _is_an_id(worker)):
         return options.worker not in table.columns
     if any(names.sounds_like_worker(c) for c in table.columns if c not in slotted):
         return False  # such as a judge of model_a against model_b
@@ -96,6 +98,13 @@ def _named(table: Table, families: dict[str, Family], wanted: str) -> list[str]:
     ]
 
 
+def _is_an_id(pattern: str) -> bool:
+    """Of someone, and not of a task or a class."""
+    words = names.words(pattern)
+    roles = {names.role_of(word) for word in words[:-1]}
+    return names.IDS.issuperset(words[-1:] or ["?"]) and roles <= {None, "worker"}
+
+
 def _workers(table: Table, families: dict[str, Family], options: ReadOptions) -> str | None:
     """Answers on a task often agree, but no worker fills two of its slots."""
     named = _named(table, families, options.worker) if options.worker else None
@@ -109,10 +118,9 @@ def _workers(table: Table, families: dict[str, Family], options: ReadOptions) ->
         agreeing = (lists.list.n_unique() < lists.list.len()).sum()
         return agreeing <= 0.1 * len(lists) and not is_free_text(pl.concat(cells))
 
-    found = (
-        [p for p in families if names.rank_of(p, "worker") is not None] if named is None else named
-    )
-    found = sorted(found, key=lambda pattern: names.rank_of(pattern, "worker") or 0)
+    ranks = {p: 3 if _is_an_id(p) else 4 for p in families if options.format or _is_an_id(p)}
+    ranks |= {p: rank for p in families if (rank := names.rank_of(p, "worker")) is not None}
+    found = sorted(ranks, key=lambda pattern: ranks[pattern]) if named is None else named
     return next((pattern for pattern in found if all_differ(families[pattern])), None)
 
 
@@ -128,7 +136,7 @@ def _labels(
         for pattern in found
         if not names.is_aside(names.words(pattern))
         and not is_free_text(pl.concat([trimmed(sample[c]) for c in families[pattern].values()]))
-        and (names.rank_of(pattern, "worker") is None or names.words(pattern)[-1] not in names.IDS)
+        and not _is_an_id(pattern)
     ]
     ranks = {pattern: names.rank_of(pattern, "label") for pattern in found}
     return [pattern for pattern in found if ranks[pattern] == 0] or found

@@ -84,12 +84,12 @@ def _workers(rows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
 def _crossed(rows: pl.DataFrame) -> pl.DataFrame | None:
     """A square table of the same classes down and across, as a row for each of its cells."""
     rows = rows.filter(~counts.is_total(rows.to_series(0)))
-    across = pl.Series(rows.columns[1:], dtype=pl.String)
-    across = across.filter(~counts.is_total(across))
     down = trimmed(rows.to_series(0)).fill_null("")
-    if len(down) < 2 or list(map(class_key, down)) != list(map(class_key, across)):
+    across = {class_key(column): column for column in rows.columns[1:]}
+    columns = [across.get(class_key(name), "") for name in down]
+    if not 1 < len(down) == len(set(columns) - {""}) >= len(across) - 2:
         return None
-    cells, k = np.nan_to_num(counts.matrix_of(rows[across.to_list()])), len(down)
+    cells, k = np.nan_to_num(counts.matrix_of(rows[columns])), len(down)
     # Agreement fills the diagonal, as it would not for tasks 1, 2, 3 rated by workers 1, 2, 3.
     if cells.shape != (k, k) or np.trace(cells) * k <= 1.2 * cells.sum():
         return None

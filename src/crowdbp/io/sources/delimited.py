@@ -204,7 +204,12 @@ class _Body:
         batch: list[list[str]] = []
         for line, row in self._records(offset):
             if len(row) != width:
-                if not self.has_header and width > 1 and len(row) < 2 and not "".join(row).strip():
+                if (
+                    not self.has_header
+                    and width > 1
+                    and len(row) < 2
+                    and not "".join(row).strip("` \t")
+                ):
                     self.account.empty_lines.add(line + above)
                     continue
                 if any(cell.strip() for cell in row[width:]):

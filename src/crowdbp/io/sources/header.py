@@ -127,7 +127,8 @@ def _is_like_the_rest(row: Sequence[str], rest: Rows) -> bool:
     seen = {cell for other in rest if other != row for cell in other}
     if _counts_up(cells) and (len(cells) < len(row) or not seen.issuperset(cells)):
         return False  # workers called 1, 2, 3
-    if set(row[1:]) == {other[0] for other in rest if any(other)}:
+    down = {other[0] for other in rest if any(other)}
+    if len(down) + 3 > len(rest) and 1 < len(down & set(row[1:])) >= len(cells) - 2 and not row[0]:
         return False  # a cross table
     # A header leaves at most its index unnamed.
     unnamed = sum(
@@ -172,7 +173,7 @@ def _after_title(rows: Rows) -> int:
             )  # a row of bare separators is a task, unless after a title
         elif (
             len(cells) == 1
-            and " " in cells[0]
+            and (" " in cells[0] or len(row) == 1 < len(rows[-1]) or row[0][:3] == "```")
             and not any(cells[0] in r for r in rows[place + 1 :])
         ):
             body = place + 1

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
@@ -172,15 +173,11 @@ def _is_plural(name: str) -> bool:
 def _value(text: str, column: str, split: bool) -> Any:
     if text[0] not in "[{":
         return [part.strip() for part in re.split("[,;|]", text)] if split else text
-    try:
+    with suppress(InputError):
         return parse_json(text, column, 0)
-    except InputError as damaged:
-        try:
-            return json.loads(json.dumps(ast.literal_eval(_PYTHON.sub(_literal, text))))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if text[-1] in "]}":
-                return text  # such as [unclear, no sound?]
-            raise damaged from None
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return json.loads(json.dumps(ast.literal_eval(_PYTHON.sub(_literal, text))))
+    return text  # it matters only if the answers are there
 
 
 def _literal(token: re.Match[str]) -> str:
