@@ -5,6 +5,7 @@ A number is taken only where the text says that it is the grade, so `Error 429` 
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,7 +74,9 @@ def read_levels(spellings: pl.Series, scale: Scale) -> Floats:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[ \xa0]+", " ", text[-LONGEST:].strip().casefold().replace("\u2212", "-"))
+    """Without letter case, full-width forms or runs of spaces."""
+    text = unicodedata.normalize("NFKC", re.sub(r"(?<=\d) ?\xbd", ".5", text[-LONGEST:]))
+    return re.sub(" +", " ", text.strip().casefold().replace("\u2212", "-"))
 
 
 @dataclass(frozen=True)
