@@ -150,6 +150,23 @@ def test_platforms(cluster, root):
             assert_as_on_one_machine(export, cluster.client, **settings)
 
 
+def test_repeats_that_a_column_tells_apart_across_nodes(cluster, tmp_path):
+    for system in "ab":
+        rows = [f"{task},{worker},x,{system}" for task in range(20) for worker in "pq"]
+        (tmp_path / f"{system}.csv").write_text("\n".join(["task,worker,label,system", *rows]))
+    with pytest.raises(InputError, match="differ in 'system'"):
+        crowdbp.aggregate(tmp_path, scheduler=cluster.address)
+    assert_as_on_one_machine(tmp_path, cluster.address, repeats="first")
+
+
+def test_counts_in_several_files(cluster, tmp_path):
+    for part in "ab":
+        rows = [f"{part}{task},{task % 4},{3 - task % 4}" for task in range(20)]
+        (tmp_path / f"{part}.csv").write_text("\n".join(["id,yes,no", *rows]))
+    ours, alone = (crowdbp.aggregate(tmp_path, scheduler=one) for one in (cluster.address, None))
+    assert_same_table(ours.labels, alone.labels)
+
+
 def test_fewer_tasks_than_nodes(cluster, tmp_path):
     (file := tmp_path / "a.csv").write_text("task,worker,label\nt,a,x\nt,b,y\nt,c,y\n")
     assert_as_on_one_machine(file, cluster.client)

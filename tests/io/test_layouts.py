@@ -403,7 +403,9 @@ def test_tasks_inside_tasks(save):
 
 RATED = job(each=5, classes=[1, 2, 3, 4, 5])
 DOUBTFUL = {
-    "--format respondents": sheet("id,img1,img2,img3", lambda t, by: [t, "a", "b", by.get("bo")]),
+    "--format respondents": sheet(
+        "id,img1,img2", lambda t, by: [t, "ab"[len(t) % 2], "ab"[int(t[1:]) % 2]]
+    ),
     "is damaged": sheet("id,labels", lambda t, by: [t, json.dumps(by)[: 9 if t == "t3" else 99]]),
     "agree down the columns": survey("id", lambda i, w: [i], "x{}"),
     "sound like tasks or questions": "image,Is it a cat?,Is it sharp?\na,y,n\nb,n,n\nc,y,y\n",

@@ -153,5 +153,7 @@ def _short(cells: pl.Series) -> pl.Series:
     """As text. A long cell that is no record keeps only enough to be shown and told from others."""
     text = trimmed(cells)
     long = (text.str.len_bytes() > _LONG) & ~text.str.starts_with("{")
+    if not long.any():
+        return text + ""  # a copy, so that the batch is freed
     cut = text.str.head(_LONG // 2) + text.hash(0).cast(pl.String)
     return cut.zip_with(long.fill_null(False), text + "").alias(cells.name)
