@@ -7,8 +7,9 @@ import functools
 import inspect
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Protocol, TypeVar, cast
 
@@ -56,6 +57,7 @@ class Option:
     most: float = math.inf
     repeated: bool = False  # the command takes it several times
     commas: bool = False  # the command takes a list with commas
+    by_question: bool = False  # it may be a mapping from questions, or QUESTION=VALUE
     flags: tuple[str, ...] = ()  # on the command line, where they differ from the keyword
 
 
@@ -91,8 +93,7 @@ class Group:
             if (value := getattr(self, name)) is None and default is None:
                 continue
             if isinstance(option, Columns) and option.repeated:
-                many = isinstance(value, Iterable) and not isinstance(value, str)
-                self._set(name, tuple(map(str, value if many else [value] * (value is not None))))
+                self._set(name, _names(value))
             if option.choices and value not in option.choices:
                 raise InputError(
                     f"{name} must be one of {', '.join(option.choices)}, not {value!r}."
@@ -123,8 +124,9 @@ class Group:
         return {
             Path(one).expanduser(): name
             for name, value, option in values
-            for one in (value if isinstance(value, tuple) else [value])
-            if isinstance(option, Input) and isinstance(one, str | os.PathLike)
+            if isinstance(option, Input)
+            for one in _each_source(value)
+            if isinstance(one, str | os.PathLike)
         }
 
     def task_columns(self) -> list[str]:
@@ -142,8 +144,13 @@ class ReadOptions(Group):
     """How to read the answers, where that is not recognised"""
 
     classes: Annotated[
-        Sequence[Any] | None,
-        Option("The possible answers. Any other is skipped and reported.", "A,B,C", commas=True),
+        Sequence[Any] | Any,
+        Option(
+            "The possible answers. Any other is skipped and reported.",
+            "A,B,C",
+            commas=True,
+            by_question=True,
+        ),
     ] = None
     _: KW_ONLY
     task: Annotated[
@@ -154,7 +161,20 @@ class ReadOptions(Group):
         str | None, Option("The column of worker ids, or a wide sheet's columns (rater_*).", "COL")
     ] = None
     label: Annotated[
-        str | None, Option("The column of answers, or a platform's question.", "COL")
+        str | Any,
+        Option(
+            "The column of answers, or a platform's question. Give several for several questions.",
+            "COL",
+            repeated=True,
+        ),
+    ] = None
+    question: Annotated[
+        str | None,
+        Option(
+            "The column that says which question a row answers. Each question has its own fit."
+            " COL=A,B reads only those.",
+            "COL",
+        ),
     ] = None
     format: Annotated[str | None, Option("The file's layout.", "NAME", FORMATS)] = None
     sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME")] = None
@@ -164,9 +184,12 @@ class ReadOptions(Group):
         Option(
             "Answers are ordered: 1..5 (any numbers in that range), low,medium,high, or numbers.",
             "SCALE",
+            by_question=True,
         ),
     ] = None
-    multi_select: Annotated[bool, Option("An answer may tick several options.")] = False
+    multi_select: Annotated[
+        bool | Any, Option("An answer may tick several options.", by_question=True)
+    ] = False
     repeats: Annotated[
         str | None,
         Option(
@@ -177,16 +200,41 @@ class ReadOptions(Group):
         ),
     ] = None
     gold_label: Annotated[
-        str | None, Option("The gold's column of labels, where there could be several.", "COL")
+        str | None,
+        Option(
+            "The gold's column of labels, where there could be several.", "COL", by_question=True
+        ),
     ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        task: Any = () if self.task is None else self.task
-        self._set("task", tuple(map(str, (task,) if isinstance(task, str | int) else task)))
-        for role in ("worker", "label"):  # pandas columns can be numbers
-            if getattr(self, role) is not None:
-                self._set(role, str(getattr(self, role)))
+        self._set("task", _names(self.task))
+        if self.worker is not None:  # pandas columns can be numbers
+            self._set("worker", str(self.worker))
+        if self.worker and self.worker_from_file:
+            raise InputError("Give either --worker or --worker-from-file, not both.")
+        labels = _names(self.label)
+        self._set("label", labels if len(labels) > 1 else next(iter(labels), None))
+        if len({label.casefold() for label in labels}) < len(labels):
+            raise InputError("--label names a question twice. Name each once.")
+        if len(labels) > 1 and self.question is not None:
+            raise InputError("Give either --question or several of --label, not both.")
+        if isinstance(self.multi_select, str | list | tuple | set):
+            self._set("multi_select", dict.fromkeys(_names(self.multi_select), True))
+        if not self.differ_by_question:
+            self._parse_kind()
+
+    @property
+    def several_questions(self) -> bool:
+        return self.question is not None or isinstance(self.label, tuple)
+
+    @property
+    def differ_by_question(self) -> bool:
+        """If so, they are not for a reader until `forms.options_for` has given it its own."""
+        values = (getattr(self, name) for name, o, _ in self.described() if o.by_question)
+        return self.several_questions or any(isinstance(value, Mapping) for value in values)
+
+    def _parse_kind(self) -> None:
         if self.classes is not None:
             classes = self.classes.split(",") if isinstance(self.classes, str) else self.classes
             self._set("classes", tuple(classes))
@@ -197,8 +245,20 @@ class ReadOptions(Group):
             if self.classes is not None or self.multi_select:
                 other = "--multi-select" if self.multi_select else "--classes"
                 raise InputError(f"Give either --scale or {other} for a question, not both.")
-        if self.worker and self.worker_from_file:
-            raise InputError("Give either --worker or --worker-from-file, not both.")
+
+
+def _each_source(given: Any) -> Iterable[Any]:
+    """An input may be several. A mapping may give each question a file, or each task a label."""
+    if isinstance(given, Mapping):
+        named = (x for x in islice(given.values(), 1000) if isinstance(x, str | os.PathLike))
+        return [x for x in named if os.path.isfile(os.path.expanduser(x))]  # noqa: PTH111, PTH113
+    return given if isinstance(given, tuple) else [given]
+
+
+def _names(given: object) -> tuple[str, ...]:
+    """From nothing, one name or several."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(map(str, cast(Any, given) if several else [given] * (given is not None)))
 
 
 @dataclass(frozen=True)
@@ -321,6 +381,10 @@ class TableOptions(GroupOptions):
     probabilities: Annotated[
         bool | None, Option("Give each class's probability. By default, up to 50 classes.")
     ] = None
+    wide: Annotated[
+        bool,
+        Option("With several questions, give the labels a row a task and a column a question."),
+    ] = False
     doubts: Annotated[
         int, Option("The most doubtful answers or gold labels to list.", "N", least=1)
     ] = 100

@@ -1,16 +1,19 @@
 """The result of `aggregate`, and the ways to write and show it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import narwhals as nw
 import polars as pl
 
+from crowdbp.io.account import by_question
 from crowdbp.io.columns import to_polars
-from crowdbp.io.saved.state import pack
+from crowdbp.io.forms import QUESTION
+from crowdbp.io.saved.state import State, pack
 from crowdbp.io.tabulate import Frame
 from crowdbp.io.write import Outputs
 from crowdbp.options import OutputOptions, Target, takes
@@ -18,27 +21,38 @@ from crowdbp.outputs import scale_tables, tables
 from crowdbp.outputs.accuracy import with_accepted
 from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
-from crowdbp.outputs.summary import sentences, summary_of
+from crowdbp.outputs.stacked import side_by_side, stacked
+from crowdbp.outputs.summary import sentences, summary_of_all
 from crowdbp.runtime.progress import log, step
 
 
 class Result:
     """Labels, workers and a summary: start with `.labels`, `.workers` and `.summary`.
 
-    Each table is made when first asked for, of the kind that went in, or in Polars for files.
+    Each table is made when first asked for, of the kind that went in, or in Polars for files. With
+    several questions, each table begins with a column `question`.
     """
 
-    def __init__(self, questions: list[Fitted], inputs: dict[Path, str]) -> None:
+    def __init__(
+        self, questions: list[Fitted], inputs: dict[Path, str], dormant: Sequence[State] = ()
+    ) -> None:
         self.questions = questions
         self.inputs = inputs  # the files that were read, each with the name of its option
+        self._dormant = dormant  # a warm start's questions that this batch does not ask
 
     @cached_property
     def labels(self) -> Any:
         """A row a task: task, label, confidence, answers, tie, and p_<class> for each class.
 
-        On a scale they follow score, score_low and score_high.
+        On a scale they follow score, score_low and score_high. With `wide`, a column a question.
         """
-        return self.table(lambda fitted: with_accepted(_maker("labels")(fitted), fitted))
+        if self.several and self.questions[0].options.wide:
+            return side_by_side(self._frames(_labels)).to_native()
+        return self.long_labels()
+
+    def long_labels(self) -> Any:
+        """The labels as they are without `wide`."""
+        return self.table(_labels)
 
     @cached_property
     def workers(self) -> Any:
@@ -90,17 +104,19 @@ class Result:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """Counts, what the model found, the expected accuracy and agreement, as JSON values."""
-        return summary_of(self.fitted)
+        return summary_of_all(self.questions)
 
     @property
     def notices(self) -> list[str]:
         """What was merged, skipped or assumed on the way."""
-        return list(self.fitted.notices)
+        return by_question({fitted.question.name: fitted.notices for fitted in self.questions})
 
     @property
     def effective_workers(self) -> float | None:
         """How many independent workers the answers on a task are worth, on average."""
-        return None if self.fitted.question.scale else self.fitted.ratings.effective_workers
+        if self.several or self.fitted.question.scale:
+            return None
+        return self.fitted.ratings.effective_workers
 
     @takes(OutputOptions)
     def write(self, wanted: OutputOptions) -> None:
@@ -115,7 +131,7 @@ class Result:
             return None
         from crowdbp.report.page import report_page
 
-        return report_page(self.fitted, self.summary, list(self.inputs))
+        return report_page(self.questions, self.summary, list(self.inputs))
 
     def save(self, path: Target) -> None:
         """Keep every answer so far, for the `warm_start` of a later batch."""
@@ -130,13 +146,32 @@ class Result:
         return notebook_card(self.labels, self.summary, list(self.inputs))
 
     @property
+    def several(self) -> bool:
+        """Whether the job was read as several questions."""
+        return self.questions[0].question.name is not None
+
+    @property
     def fitted(self) -> Fitted:
-        return self.questions[0]
+        """The only question."""
+        (fitted,) = self.questions
+        return fitted
+
+    def states(self) -> list[State]:
+        return [*(fitted.state() for fitted in self.questions), *self._dormant]
 
     def table(self, make: Callable[[Fitted], Frame]) -> Any:
         """What `make` gives for each question, with the columns that are carried."""
-        fitted = self.fitted
-        return with_task_columns(make(fitted), fitted.question.task_table).to_native()
+        frames = self._frames(make)
+        return (stacked(frames) if self.several else frames[""]).to_native()
+
+    def _frames(self, make: Callable[[Fitted], Frame]) -> dict[str, Frame]:
+        frames = [(fitted.question, make(fitted)) for fitted in self.questions]
+        taken = [QUESTION] * self.several + [c for _, frame in frames for c in frame.columns]
+        return {q.name or "": with_task_columns(f, q.task_table, taken) for q, f in frames}
+
+
+def _labels(fitted: Fitted) -> Frame:
+    return with_accepted(_maker("labels")(fitted), fitted)
 
 
 def _maker(name: str) -> Callable[[Fitted], Frame]:
@@ -171,9 +206,9 @@ def deliver(
         elif name == "report":
             outputs.text(path, result.report() or "")
         elif name == "save":
-            ratings = _maker("workers")(result.fitted).iter_columns()
+            ratings = nw.from_native(result.workers, eager_only=True).iter_columns()
             readable = pl.DataFrame({column.name: to_polars(column) for column in ratings})
-            outputs.bytes(path, pack(result.fitted.state(), readable))
+            outputs.bytes(path, pack(result.states(), readable))
         else:
             outputs.json(path, summary or result.summary)
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdbp import InputError, aggregate, next_answers
-from crowdbp.io.saved.state import read_state
+from crowdbp.io.saved.state import read_states
 
 SAMPLE = Path(__file__).parent / "data" / "version-1.state"
 
@@ -29,6 +29,11 @@ def fate(batch, saved):
         assert "--reused-ids same" in str(error) and "--reused-ids different" in str(error)
         return "refused"
     return "pooled" if counts["shared_tasks"] else "apart"
+
+
+def read_state(path):
+    (state,) = read_states(path)
+    return state
 
 
 def answers_in(state):
@@ -238,7 +243,7 @@ def about(**values):
 @pytest.mark.parametrize(
     ("change", "word"),
     [
-        (about(version=2), "newer crowdbp"),
+        (about(version=3), "newer crowdbp"),
         (about(answers=10**15), "damaged"),
         (about(tasks="3"), "damaged"),
         ({"about.json": lambda _: "[" * 50_000}, "damaged"),

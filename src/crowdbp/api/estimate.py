@@ -33,7 +33,8 @@ class Estimates:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """What the figures describe, and those of all the tasks together, as JSON values."""
-        return summary_of_estimates(self.result.fitted)
+        each = {f.question.name: summary_of_estimates(f) for f in self.result.questions}
+        return {"questions": each} if self.result.several else each[None]
 
     def sentences(self) -> list[str]:
         return list(_sentences(self.summary))

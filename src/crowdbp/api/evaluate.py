@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from crowdbp.api.evaluate_scores import ScoreEvaluation, evaluate_scores, scale_of
-from crowdbp.data.scale import Scale
+from crowdbp.api.fitting import naming
 from crowdbp.errors import InputError
-from crowdbp.io.account import counted, listed
+from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.classes import Classes, merge_spellings
+from crowdbp.io.forms import known_by_question, labels_by_question, options_for
 from crowdbp.io.gold import as_the_classes
 from crowdbp.io.inputs import Source
 from crowdbp.io.lookups import INTERVAL, lined_up, positions, read_labels
@@ -52,17 +53,29 @@ class Evaluation:
         return vars(self) | tables
 
 
+@dataclass(frozen=True)
+class Evaluations:
+    """Of several questions: those that the truth covers, by name."""
+
+    questions: dict[str, Evaluation | ScoreEvaluation]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {"questions": {name: own.summary for name, own in self.questions.items()}}
+
+
 def evaluate(
     labels: Any,
     truth: Any,
     *,
     gold: Any = None,
-    multi_select: bool = False,
+    multi_select: Any = False,
     scale: Any = None,
     task: str | Sequence[str] = (),
-    label: str | None = None,
-    gold_label: str | None = None,
-) -> Evaluation | ScoreEvaluation:
+    label: str | Sequence[str] | None = None,
+    question: str | None = None,
+    gold_label: Any = None,
+) -> Evaluation | ScoreEvaluation | Evaluations:
     """Accuracy, F1 by class, log loss and calibration; or for scores, error and correlation.
 
     Args:
@@ -72,24 +85,56 @@ def evaluate(
         gold: The gold that the labels were made with. Its tasks are left out.
         multi_select: Labels are sets, such as `a|b`. Those that crowdbp wrote are recognised.
         scale: Labels are scores on this scale. Those that crowdbp wrote are recognised.
-        task, label, gold_label: As for `aggregate`, to read the truth and the gold as it would.
+        task, label, question, gold_label: As for `aggregate`, to read the truth and the gold as it
+            would. Labels that crowdbp wrote for several questions are recognised.
     """
-    scale = None if scale is None else Scale.parse(scale)
-    labels = labels.labels if isinstance(labels, Result) else labels
+    options = ReadOptions(
+        task=task,
+        label=label,
+        question=question,
+        multi_select=multi_select,
+        scale=scale,
+        gold_label=gold_label,
+    )
+    labels = labels.long_labels() if isinstance(labels, Result) else labels
+    parts = labels_by_question(labels, question)
+    if not isinstance(parts, dict) or parts is labels:
+        if options.several_questions:
+            raise InputError("The labels are of one question. Give --label once.")
+        own = options_for(options, options.label or "", [options.label or ""])
+        return _evaluate(parts, truth, gold, own, labels)
+    asked = {name: replace(options_for(options, name, list(parts)), label=name) for name in parts}
+    account = Account()
+    truths = known_by_question(truth, asked, question, account, "truth")
+    golds = known_by_question(gold, asked, question, account, "gold")
+    if missing := [name for name in parts if name not in truths]:
+        account.note(f"The truth has nothing on {listed(missing)}.")
+    for notice in account.notices:
+        log.warning("%s", notice)
+    found = {}
+    for name in filter(truths.__contains__, parts):
+        with naming(name):
+            found[name] = _evaluate(parts[name], truths[name], golds.get(name), asked[name], labels)
+    return Evaluations(found)
+
+
+def _evaluate(
+    labels: Any, truth: Any, gold: Any, options: ReadOptions, given: Any
+) -> Evaluation | ScoreEvaluation:
+    """Of one question. Its tables are in the library of the labels as they were `given`."""
+    scale = options.scale
     ours = read_labels(
         labels, ReadOptions(label="label", multi_select=not scale, scale=scale), "labels", keep=True
     )
-    own_name = Source.of(labels).name("The labels")
+    own_name = Source.of(given).name("The labels")
     scale = scale or (scale_of(ours) if INTERVAL[0] in ours else None)
     p_columns = [] if scale else _checked_probabilities(ours, own_name)
     off = (ours.select(p_columns).sum_horizontal() - 1).abs() > SLACK if p_columns else None
-    sets = multi_select or (off is not None and off.any())
+    sets = options.multi_select or (off is not None and off.any())
     if not sets:
         ours = ours.filter(pl.col("label") != NO_TICKS)
-    name = Source.of(truth).name("The truth")
-    reading = ReadOptions(
-        multi_select=sets, scale=scale, task=task, label=label, gold_label=gold_label
-    )
+    name = Source.of(truth[0] if isinstance(truth, tuple) else truth).name("The truth")
+    reading = replace(options, multi_select=bool(sets), scale=scale)
     known = _known(truth, reading, "truth", either=gold is not None)
     known = lined_up(known, ours["task"], name)
     if gold is not None:
@@ -139,8 +184,8 @@ def evaluate(
         macro_f1=float(by_class["f1"].to_numpy().mean()),
         log_loss=None if p is None else _log_loss(p, true, len(classes.names), sets),
         calibration_error=float(gap) / len(ours) if len(bins) else None,
-        by_class=_in_kind(by_class.drop("labelled"), labels),
-        calibration=_in_kind(bins, labels),
+        by_class=_in_kind(by_class.drop("labelled"), given),
+        calibration=_in_kind(bins, given),
     )
 
 

@@ -1,17 +1,21 @@
 """Reads the answers and fits a model to them, on this machine or on a cluster."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from crowdbp.data.question import Question
 from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError
-from crowdbp.io.account import listed
+from crowdbp.io.account import Account, listed
+from crowdbp.io.forms import answers_by_question, gold_by_question, options_for
 from crowdbp.io.inputs import Source
 from crowdbp.io.load import announce, load_crowd, read_gold
-from crowdbp.io.saved.join import Joined, join
-from crowdbp.io.saved.state import State, read_state
+from crowdbp.io.saved.join import Joined, join, saved_for, with_saved_scale
+from crowdbp.io.saved.state import State, read_states
 from crowdbp.io.task_table import TaskReader
 from crowdbp.models.fitting import fit_question, require_room
 from crowdbp.options import FitOptions, ReadOptions
@@ -31,8 +35,43 @@ def fit_answers(source: Source, options: FitOptions) -> Result:
             question, posterior = fit_files(Files.find(source, options), options)
             return Result([Fitted.of(question, posterior, options)], inputs)
         log.info("With %s, this machine reads the answers and sends them to the nodes.", obstacle)
-    question, joined = _read(source, _saved(options.warm_start), options)
-    return Result([_fit(question, joined, options)], inputs)
+    states = _saved(options.warm_start)
+    sources: Mapping[Any, Source] = {None: source}
+    if options.several_questions:
+        sources = answers_by_question(source, options)
+    saved = saved_for(states, list(sources), None if options.several_questions else options.label)
+    names, asked = [name or options.label or "" for name in sources], {}
+    for name, known_as in zip(sources, names, strict=True):
+        own = options_for(options, known_as, names)
+        with naming(name):
+            asked[name] = with_saved_scale(own, saved.get(name))
+
+    account, gold = Account(), {None: options.gold}
+    if options.several_questions:
+        gold = cast(Any, gold_by_question(options.gold, asked, options.question, account))
+    if states and (fresh := [name for name in sources if name not in saved]):
+        account.note(f"The warm start has nothing on {listed(fresh)}.")
+    # All are read before any is fitted, so that a fault in the last is not found after a long wait.
+    read = [
+        _read(name, sources[name], gold.get(name), saved.get(name), asked[name], account)
+        for name in sources
+    ]
+    announce([question for question, _ in read])
+    fits = []
+    for question, joined in read:
+        with naming(question.name):
+            fits.append(_fit(question, joined, asked[question.name]))
+    dormant = [state for state in states if all(state is not own for own in saved.values())]
+    return Result(fits, inputs, dormant)
+
+
+@contextmanager
+def naming(question: str | None) -> Iterator[None]:
+    """Say which of several questions an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise error if question is None else InputError(f"Question {question!r}: {error}") from None
 
 
 def result_of(answers: Any, options: FitOptions, *still_used: str) -> Result:
@@ -49,29 +88,35 @@ def inputs_of(source: Source, options: FitOptions) -> dict[Path, str]:
     return dict.fromkeys(source.paths, "answers") | options.inputs()
 
 
-def _saved(warm_start: object) -> State | None:
+def _saved(warm_start: object) -> list[State]:
     if isinstance(warm_start, Result):
-        return warm_start.fitted.state()
+        return warm_start.states()
     if isinstance(warm_start, str | os.PathLike):
-        return read_state(Path(warm_start).expanduser())
+        return read_states(Path(warm_start).expanduser())
     if warm_start is not None:
         raise InputError(
             f"warm_start must be a saved state's path or a result, not {warm_start!r}."
         )
-    return None
+    return []
 
 
 def _read(
-    source: Source, saved: State | None, options: FitOptions
+    name: str | None,
+    source: Source,
+    gold: Any,
+    saved: State | None,
+    options: FitOptions,
+    job: Account,
 ) -> tuple[Question, Joined | None]:
-    reading, gold, joined = options.only(ReadOptions), options.gold, None
-    # Gold may name the saved tasks as well as the batch's, so it is matched on joining them.
-    for_all = read_gold(gold, reading) if saved and not options.multi_select else None
+    reading, joined = options.only(ReadOptions), None
     tasks = TaskReader(options.task_table, options.task_columns(), options.keep)
-    question = load_crowd(source, gold=None if for_all else gold, options=reading, tasks=tasks)
-    if saved:
-        question, joined = join(question, saved, reading, options.reused_ids, for_all)
-    announce(question)
+    with naming(name):
+        # Gold may name the saved tasks as well as the batch's, so it is matched on joining them.
+        for_all = read_gold(gold, reading) if saved and not options.multi_select else None
+        question = load_crowd(source, gold=None if for_all else gold, options=reading, tasks=tasks)
+        question = replace(question, name=name, notices=question.notices + job.notices)
+        if saved:
+            question, joined = join(question, saved, reading, options.reused_ids, for_all)
     return question, joined
 
 

@@ -1,25 +1,26 @@
 """The call that says which answers to buy next."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
 from crowdbp.analysis.offers import Market, Offers, choose_offers
-from crowdbp.api.fitting import result_of
+from crowdbp.api.fitting import naming, result_of
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted, listed
 from crowdbp.io.columns import Series, as_text
+from crowdbp.io.forms import pairs_by_question
 from crowdbp.io.lookups import positions, read_pairs
 from crowdbp.io.saved.join import extended
 from crowdbp.io.saved.state import OPTION_MARK
-from crowdbp.io.tabulate import table
+from crowdbp.io.tabulate import Frame, table
 from crowdbp.options import NextOptions, ReadOptions, takes
-from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.memory import require_memory
@@ -48,32 +49,113 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     Raises `InputError` if the input cannot be used. The message says why, and what to do.
     """
     columns = ReadOptions(task=options.task, worker=options.worker)
-    listing = None if options.available is None else read_pairs(options.available, columns)
-    fitted, budget = result_of(answers, options, "task", "worker").fitted, int(options.budget)
-
-    question = fitted.question
-    question.require_workers("choice of whom to ask")
-    tasks, workers, pairs = question.tasks[:: question.width], question.workers, None
-    if listing is not None:
-        if listing.is_empty():
-            log.warning("The available pairs have no row with both a task and a worker.")
-        listing = _of_this_job(listing, tasks, fitted)
-        tasks, task_codes = _coded(listing["task"], tasks, "task")
-        workers, worker_codes = _coded(listing["worker"], workers, "worker")
-        pairs = task_codes, worker_codes
-    most = min(budget, len(tasks) * len(workers) if listing is None else len(listing))
-    require_memory(OFFER_BYTES * most, f"Choosing {most:,} answers", "Lower the budget.")
+    result = result_of(answers, options, "task", "worker")
+    listings = dict.fromkeys(result.questions, options.available)
+    if result.several and options.available is not None:
+        names = [str(fitted.question.name) for fitted in result.questions]
+        parts = pairs_by_question(
+            options.available, names, replace(columns, question=options.question)
+        )
+        listings = dict(zip(result.questions, parts.values(), strict=True))
     step("Choosing answers")
-    passed, least = _passed(question, tasks, workers), float(options.min_gain)
-    market = Market(
-        question.graph, budget, pairs, options.max_per_worker, least, passed, question.width
-    )
-    offers = choose_offers(fitted.every_batch, market)
-    chosen = table(tasks, task=tasks[offers.task], worker=workers[offers.worker], gain=offers.gain)
-    chosen = with_task_columns(chosen, question.task_table)
-    return NextAnswers(
-        chosen.to_native(), _summary(offers, market, len(tasks), question.scale is not None)
-    )
+    shops = {}
+    for fitted, listing in listings.items():
+        with naming(fitted.question.name):
+            pairs = None if listing is None else read_pairs(listing, columns)
+            shops[fitted] = _Shop.of(fitted, pairs, result.questions, options)
+    offers = {
+        fitted: choose_offers(fitted.every_batch, shop.market) for fitted, shop in shops.items()
+    }
+    if not result.several:
+        (shop,), (chosen,) = shops.values(), offers.values()
+        return NextAnswers(result.table(lambda _: shop.table(chosen)), shop.summary(chosen))
+
+    # Each question gets as much of the budget as it has of the best answers, and then chooses anew.
+    gains = np.concatenate([own.gain for own in offers.values()])
+    owner = np.repeat(np.arange(len(offers)), [len(own.gain) for own in offers.values()])
+    best = owner[np.argsort(-gains, kind="stable")[: options.budget]]
+    budgets = np.bincount(best, minlength=len(offers))
+    caps = _shared_out(options.max_per_worker, budgets)
+    for fitted, budget, cap in zip(result.questions, budgets.tolist(), caps, strict=True):
+        shop = shops[fitted]
+        if budget and cap != 0:
+            shop.market = replace(shop.market, budget=budget, max_per_worker=cap)
+            offers[fitted] = choose_offers(fitted.every_batch, shop.market)
+        else:
+            shop.market, offers[fitted] = replace(shop.market, budget=0), _none_of(offers[fitted])
+    pairs = nw.from_native(result.table(lambda f: shops[f].table(offers[f])), eager_only=True)
+    pairs = nw.maybe_reset_index(pairs[np.argsort(-pairs["gain"].to_numpy(), kind="stable")])
+    each = {fitted.question.name: shops[fitted].summary(offers[fitted]) for fitted in shops}
+    advice = [f"{name}: {sentence}" for name, own in each.items() for sentence in own["advice"]]
+    if len(pairs) < options.budget:
+        advice.append(f"In all, {len(pairs):,} of the budget of {options.budget:,} is spent.")
+    summary = {
+        "budget": int(options.budget),
+        "answers": len(pairs),
+        **{f"{role}s": pairs[role].n_unique() for role in ("task", "worker")},
+        "worth_buying_more": len(gains) >= options.budget,
+        "advice": advice,
+        "questions": each,
+    }
+    return NextAnswers(pairs.to_native(), summary)
+
+
+@dataclass
+class _Shop:
+    """What can be asked on one question, and the ids of its tasks and workers, newcomers last."""
+
+    fitted: Fitted
+    tasks: Series
+    workers: Series
+    market: Market
+
+    @classmethod
+    def of(
+        cls, fitted: Fitted, listing: pl.DataFrame | None, job: list[Fitted], options: NextOptions
+    ) -> "_Shop":
+        question, budget = fitted.question, int(options.budget)
+        question.require_workers("choice of whom to ask")
+        tasks, workers, pairs = question.tasks[:: question.width], question.workers, None
+        if listing is not None:
+            if listing.is_empty() and len(job) == 1:
+                log.warning("The available pairs have no row with both a task and a worker.")
+            if len(job) > 1:  # a task that only other questions were asked of is no newcomer
+                asked = pl.concat([as_text(other.question.tasks) for other in job]).unique()
+                own, known = (positions(listing["task"], ids) >= 0 for ids in (tasks, asked))
+                listing = listing.filter(own | ~known)
+            listing = _of_this_job(listing, tasks, fitted)
+            tasks, task_codes = _coded(listing["task"], tasks, "task")
+            workers, worker_codes = _coded(listing["worker"], workers, "worker")
+            pairs = task_codes, worker_codes
+        most = min(budget, len(tasks) * len(workers) if listing is None else len(listing))
+        require_memory(OFFER_BYTES * most, f"Choosing {most:,} answers", "Lower the budget.")
+        passed, least = _passed(question, tasks, workers), float(options.min_gain)
+        cap = options.max_per_worker
+        market = Market(question.graph, budget, pairs, cap, least, passed, question.width)
+        return cls(fitted, tasks, workers, market)
+
+    def table(self, offers: Offers) -> Frame:
+        task, worker = self.tasks[offers.task], self.workers[offers.worker]
+        return table(task, task=task, worker=worker, gain=offers.gain)
+
+    def summary(self, offers: Offers) -> dict[str, Any]:
+        return _summary(
+            offers, self.market, len(self.tasks), self.fitted.question.scale is not None
+        )
+
+
+def _shared_out(cap: int | None, budgets: Ints) -> list[int | None]:
+    """A worker's limit holds for the whole job, so each question has a part, by its budget."""
+    if cap is None:
+        return [None] * len(budgets)
+    ends = np.rint(np.cumsum(budgets) * (cap / max(budgets.sum(), 1))).astype(np.int64)
+    caps: list[int | None] = np.diff(ends, prepend=0).tolist()
+    return caps
+
+
+def _none_of(offers: Offers) -> Offers:
+    empty: dict[str, Any] = {k: getattr(offers, k)[:0] for k in ("task", "worker", "gain", "trial")}
+    return replace(offers, **empty)
 
 
 def _of_this_job(listing: pl.DataFrame, tasks: Series, fitted: Fitted) -> pl.DataFrame:
@@ -147,7 +229,9 @@ def _summary(offers: Offers, market: Market, n_tasks: int, scaled: bool) -> dict
         advice.append(f"Little-known workers are tried out on {counted(trials, 'answer')}.")
     unspent = f"{market.budget - n:,} of the budget of {market.budget:,} is left."
     all_gold = not n and bool((market.answered.gold != NO_GOLD).all())
-    if all_gold:
+    if not market.budget:
+        advice.append("It gets none of the budget, since its answers would gain too little.")
+    elif all_gold:
         advice.append(f"Every task has a gold label, so there is nothing to ask. {unspent}")
     elif market.answered.n_classes == 1:
         advice.append(

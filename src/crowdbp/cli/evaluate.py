@@ -1,5 +1,6 @@
 """`crowdbp evaluate`: how right the labels are."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,17 +24,13 @@ NOT_ROWS = ("unlabelled", "by_class", "calibration")
     metavar="FILE",
     help="The gold that the labels were made with. Its tasks are left out.",
 )
-@click.option("--multi-select", is_flag=True, help="Labels are sets, such as a|b.")
-@click.option("--scale", metavar="SCALE", help="Labels are scores on this scale, such as 1..5.")
-@options.of(ReadOptions, "task", "label", "gold_label")
+@options.of(ReadOptions, "task", "label", "question", "gold_label", "scale", "multi_select")
 def command(
     labels: Path,
     truth: Path,
     output: Path | None,
     summary: Path | None,
     gold: Path | None,
-    multi_select: bool,
-    scale: str | None,
     **reading: Any,
 ) -> None:
     """Score labels against the truth.
@@ -44,30 +41,43 @@ def command(
     """
     import polars as pl
 
-    from crowdbp.api.evaluate import Evaluation, evaluate
-    from crowdbp.io.account import counted
+    from crowdbp.api.evaluate import evaluate
     from crowdbp.io.write import Outputs
 
     with Outputs([output, summary], [labels, truth, gold], [output]) as outputs:
-        found = evaluate(
-            labels, truth, gold=gold, multi_select=multi_select, scale=scale, **reading
-        )
-        scores = found.summary
-        rows = [(k, None, v) for k, v in scores.items() if k not in NOT_ROWS and v is not None]
-        for row in scores.get("by_class", ()):
-            rows += [(name, row["class"], value) for name, value in row.items() if name != "class"]
-        # Text, since one column holds both counts and shares.
-        cells = [(*row[:2], str(round(row[2], 6))) for row in rows]
-        schema = dict.fromkeys(["metric", "class", "value"], pl.String)
-        outputs.table(output, pl.DataFrame(cells, schema, orient="row"))
+        scores = evaluate(labels, truth, gold=gold, **reading).summary
+        each = scores.get("questions", {None: scores})
+        rows = [(name, *row) for name, own in each.items() for row in _rows(own)]
+        schema = dict.fromkeys(["question", "metric", "class", "value"], pl.String)
+        table = pl.DataFrame(rows, schema, orient="row")
+        outputs.table(output, table.drop("question") if None in each else table)
         if summary:
             outputs.json(summary, scores)
     for notice in outputs.notices:
         say(notice)
-    if isinstance(found, Evaluation):
-        say(f"Accuracy {found.accuracy:.2%} on {counted(found.tasks, 'task')}.")
+    for name, own in each.items():
+        for sentence in _sentences(own):
+            say(sentence if name is None else f"{name}: {sentence}")
+
+
+def _rows(scores: dict[str, Any]) -> list[tuple[str, str | None, str]]:
+    """Values are text, since one column holds both counts and shares."""
+    rows = [(k, None, v) for k, v in scores.items() if k not in NOT_ROWS and v is not None]
+    for row in scores.get("by_class", ()):
+        rows += [(name, row["class"], value) for name, value in row.items() if name != "class"]
+    return [(metric, of, str(round(value, 6))) for metric, of, value in rows]
+
+
+def _sentences(scores: dict[str, Any]) -> Iterator[str]:
+    from crowdbp.io.account import counted
+
+    tasks = counted(scores["tasks"], "task")
+    if "rmse" in scores:
+        correlation = scores["correlation"]
+        related = "" if correlation is None else f" and correlation {correlation:.3f}"
+        yield f"Root mean square error {scores['rmse']:.3g}{related} on {tasks}."
     else:
-        related = "" if found.correlation is None else f" and correlation {found.correlation:.3f}"
-        say(f"Root mean square error {found.rmse:.3g}{related} on {counted(found.tasks, 'task')}.")
-    if found.unlabelled:
-        say(f"Not scored, for want of a label: {counted(found.unlabelled, 'task')} of the truth.")
+        yield f"Accuracy {scores['accuracy']:.2%} on {tasks}."
+    if scores["unlabelled"]:
+        left_out = counted(scores["unlabelled"], "task")
+        yield f"Not scored, for want of a label: {left_out} of the truth."

@@ -1,8 +1,9 @@
 """Makes click's options from those of `crowdbp.options`. Each arrives as the call's keyword."""
 
 import csv
+import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import MISSING
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,20 +22,31 @@ _GENERAL = "Options"
 class Grouped(click.Option):
     """An option that the help lists under a heading."""
 
-    def __init__(self, *args: Any, heading: str, **settings: Any) -> None:
+    def __init__(
+        self, *args: Any, heading: str, about: Option | None = None, **settings: Any
+    ) -> None:
         super().__init__(*args, **settings)
-        self.heading = heading
+        self.heading, self.about = heading, about
 
 
 class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Click would keep only the last value of an option that is given twice."""
+        by_question = [
+            p for p in self.params if isinstance(p, Grouped) and p.about and p.about.by_question
+        ]
+        args = _with_values(
+            args, [p.opts[0] for p in by_question if p.about and not p.about.metavar]
+        )
         for param, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
             switch = isinstance(param, click.Option) and param.is_flag and not param.secondary_opts
             if times > 1 and not (param.multiple or switch):
                 name = max(param.opts, key=len)
                 raise click.UsageError(f"{name} is given {times} times. Give it once.", ctx)
-        return super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, args)
+        for own in by_question:
+            ctx.params[str(own.name)] = _by_question(own, ctx)
+        return rest
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -44,6 +56,35 @@ class Command(click.Command):
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records)
+
+
+def _with_values(args: list[str], flags: list[str]) -> list[str]:
+    """A flag that may name its questions covers them all, where a file or an option follows it."""
+    words = list(args)
+    for place, (word, after) in enumerate(zip(args, [*args[1:], "-"], strict=False)):
+        if word == "--":
+            break
+        is_file = os.path.lexists(after) or any(mark in after for mark in "./")
+        if word in flags and (after.startswith("-") or (is_file and args.count(after) < 2)):
+            words[place] += "=*"
+    return words
+
+
+def _by_question(param: Grouped, ctx: click.Context) -> Any:
+    """From each VALUE or QUESTION=VALUE, a mapping in which * stands for every other question."""
+    assert param.about is not None
+    labels, found = ctx.params.get("label") or (), {}
+    several = len(labels) > 1 or ctx.params.get("question")
+    for text in ctx.params[str(param.name)]:
+        name, mark, value = text.partition("=")
+        if not param.about.metavar:
+            name, value = text, True
+        elif not mark or (param.about.commas and not several and name not in labels):
+            name, value = "*", text  # the name of a class may hold the sign too
+        if name in found and param.about.metavar:
+            raise click.UsageError(f"{param.opts[0]} is given twice. Give it once a question.", ctx)
+        found[name] = _split([value]) if param.about.commas else value
+    return found if set(found) - {"*"} else found.get("*", None if param.about.metavar else False)
 
 
 def of(group: type[Group], *only: str) -> Callable[[F], F]:
@@ -66,7 +107,11 @@ def _for_click(name: str, option: Option, default: Any, heading: str | None) -> 
         settings["required"] = True
     else:
         settings |= {"default": default, "show_default": default not in (None, (), False)}
-    if option.metavar is None:
+    if option.by_question:
+        form = f" QUESTION={option.metavar}" if option.metavar else "=QUESTION"
+        help = f"{option.help} For some questions only, write {flag}{form}."
+        settings = {"help": help, "metavar": option.metavar or "[=QUESTION]"}
+    elif option.metavar is None:
         settings["is_flag"] = True
         flag += f"/--no-{flag[2:]}" if default is None else ""
     elif option.choices:
@@ -77,18 +122,14 @@ def _for_click(name: str, option: Option, default: Any, heading: str | None) -> 
     elif isinstance(option, Input | Output):  # as text, since a final slash asks for a folder
         settings["type"] = click.Path(readable=False)
     elif option.commas:
-        settings["callback"] = _names
-    flags = option.flags or [flag]
-    return click.option(
-        *flags, name, cls=Grouped, heading=heading, multiple=option.repeated, **settings
-    )
+        settings["callback"] = lambda ctx, param, texts: _split(texts)
+    flags, settings["multiple"] = option.flags or [flag], option.repeated or option.by_question
+    return click.option(*flags, name, cls=Grouped, heading=heading, about=option, **settings)
 
 
-def _names(ctx: click.Context, param: click.Parameter, given: Any) -> tuple[str, ...] | None:
+def _split(texts: Sequence[str]) -> tuple[str, ...]:
     """Split at commas as CSV does, so that a name that holds one can be quoted."""
-    if given is None:
-        return None
-    lines = [" ".join(text.splitlines()) for text in (given if param.multiple else [given])]
+    lines = [" ".join(text.splitlines()) for text in texts]
     names = (name.strip() for row in csv.reader(lines, skipinitialspace=True) for name in row)
     return tuple(filter(None, names))
 

@@ -69,7 +69,7 @@ def command(
     kind = chart.suffix.lower().lstrip(".") if chart else ""
     if chart and kind not in CHARTS:
         raise InputError(f"{chart}: a chart's name must end in .png, .svg or .pdf.")
-    if settings["classes"] is not None:
+    if isinstance(settings["classes"], tuple):
         settings["classes"] = count_or_names(settings["classes"])
     with Outputs([output, chart, summary], [*files, settings["gold"]], [output]) as outputs:
         planned = plan(files or None, **settings)

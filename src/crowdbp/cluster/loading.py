@@ -18,7 +18,7 @@ from crowdbp.data.graph import Graph
 from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
-from crowdbp.io.inputs import Source, require_one_question
+from crowdbp.io.inputs import Source, is_stream, require_one_question
 from crowdbp.io.layouts import sagemaker
 from crowdbp.io.load import Read, announce, question_of, read_gold, read_source
 from crowdbp.io.rules import Gold
@@ -65,12 +65,14 @@ def driver_only(source: Source, options: FitOptions) -> str | None:
         return "--warm-start"
     if not (paths := list(source.paths)):
         return "a table in memory"
-    if any(str(path) == "-" or _is_stream(path) for path in paths):
+    if any(map(is_stream, paths)):
         return "standard input or a pipe"
     if options.task_table is not None or options.task_columns():
         return "columns of the tasks, as for --keep"
     if getattr(options, "precision", None) is not None:
         return "--precision"
+    if options.differ_by_question:
+        return "several questions"
     if options.multi_select:
         return "--multi-select"
     if options.format in (None, "sagemaker") and sagemaker.job_files(paths, options):
@@ -97,14 +99,8 @@ def load(
     fields = team.all(_describe, shares, Apiece(range(len(team))))[0]
     fields["notices"] = list(map(files.as_given, fields["notices"]))
     wrapped = {k: nw.from_native(v, series_only=True, pass_through=True) for k, v in fields.items()}
-    announce(question := Question(**wrapped))
+    announce([question := Question(**wrapped)])
     return question, shares, ClusterShards.of(team, team.keep(_graph, shares), options)
-
-
-def _is_stream(path: Path) -> bool:
-    """Such as `<(zcat a.gz)` or `/dev/stdin`, which mean something else in another process."""
-    special = os.path.exists(path) and not (path.is_file() or path.is_dir())  # noqa: PTH110
-    return special or path.absolute().is_relative_to("/dev/fd") or str(path) == "/dev/stdin"
 
 
 def _load(node: Node, peers: Lockstep, files: Files) -> Share:

@@ -34,6 +34,7 @@ class Question:
     notices: list[str]
     format: str
     description: str  # one line on what was read
+    name: str | None = None  # where a job has several
     passed: tuple[pl.LazyFrame, ...] = ()  # the `task` and `worker` of rows skipped for their label
     scale: Scale | None = None  # if the answers are ordered
     values: Floats | None = None  # and then the ascending numbers that the classes stand for

@@ -1,7 +1,7 @@
 """What became of the rows that were read."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -24,9 +24,21 @@ class Account:
         if count:
             self.skipped[reason] += int(count)
 
+    def add(self, other: "Account") -> None:
+        self.skipped.update(other.skipped)
+        for notice in other.notices:
+            self.note(notice)
+
     def note(self, notice: str) -> None:
         if notice not in self.notices:
             self.notices.append(notice)
+
+
+def by_question(notices: Mapping[str | None, list[str]]) -> list[str]:
+    """Each after its question's name, but only once where every question has it."""
+    common = set.intersection(*map(set, notices.values()))
+    said = (x if x in common else f"{name}: {x}" for name, own in notices.items() for x in own)
+    return list(dict.fromkeys(said))
 
 
 def listed(values: Iterable[object], most: int = 8) -> str:

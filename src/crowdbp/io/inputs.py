@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,12 @@ from crowdbp.io.answers import Answers
 from crowdbp.io.layouts import read_layout, sagemaker
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources import files, open_table
+from crowdbp.io.table import Table
 
 _TABLE = r"\.(csv|tsv|txt|parquet|pq|jsonl|ndjson|json|xlsx|xls|ods|npy|arrow|feather)"
 _EXTENSION = re.compile(rf"({_TABLE}(\.gz|\.zip)?|\.gz|\.zip)$", re.IGNORECASE)
 EVERY_FILE = slice(None)
+Opened = tuple[Table, Account]  # a table that is held in memory, and what opening it brought up
 
 
 @contextmanager
@@ -42,6 +44,8 @@ class Source:
 
     paths: tuple[Path, ...]
     table: Any = None
+    # By each file's place: one question's rows of it, or None if it has none. Others are opened.
+    opened: dict[int, Opened | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: Any) -> "Source":
@@ -61,7 +65,7 @@ class Source:
     def name(self, otherwise: str = "The answers table") -> str:
         """What messages call it."""
         if not (paths := self.paths):
-            return otherwise
+            return self.table.name if isinstance(self.table, Table) else otherwise
         return files.name_of(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
 
 
@@ -82,9 +86,15 @@ def read_answers(
     sources: list[Any] = source.files or [source.table]
     workers = _file_names(sources) if paths else ["table"]
     first = None
-    for one, worker in zip(sources[only], workers[only], strict=True):
+    for place, one, worker in list(zip(range(len(sources)), sources, workers, strict=True))[only]:
         with ExitStack() as stack:
-            table = open_table(one, source.name(), options, account, stack)
+            if place not in source.opened:
+                table = open_table(one, source.name(), options, account, stack)
+            elif held := source.opened[place]:
+                table = held[0]
+                account.add(held[1])
+            else:
+                continue
             answers = read_layout(table, options, account)
             first = first or answers
             if answers.numbered and len(sources) > 1:
@@ -94,6 +104,12 @@ def read_answers(
                 )
             require_one_question((sources[only][0], first.question), (table.name, answers.question))
             yield _with_worker(replace(answers, table=table), worker, options)
+
+
+def is_stream(path: Path) -> bool:
+    """Standard input or a pipe, as in `<(zcat a.gz)`: only this process can read it, and once."""
+    special = os.path.exists(path) and not (path.is_file() or path.is_dir())  # noqa: PTH110
+    return special or path.absolute().is_relative_to("/dev/fd") or str(path) in ("-", "/dev/stdin")
 
 
 def require_one_question(

@@ -12,7 +12,7 @@ import polars as pl
 
 from crowdbp.data.question import NOBODY, Question
 from crowdbp.errors import InputError
-from crowdbp.io.account import Account
+from crowdbp.io.account import Account, by_question
 from crowdbp.io.answers import Answers
 from crowdbp.io.draws import draws_of
 from crowdbp.io.encode import Encoded, encode
@@ -51,22 +51,25 @@ def load_crowd(
     `source` is a path, several paths, "-" for standard input, a pandas, Polars or Arrow table, or a
     NumPy label matrix. `gold` is a path, a table, a mapping from task to label, or a pandas Series.
     """
+    if options.differ_by_question:
+        raise InputError("This takes one question at a time. Give one --label, and no --question.")
     source, known, account = Source.of(source), read_gold(gold, options), Account()
     read = read_source(source, options, account, tasks or TaskReader())
     return question_of(source, read, known, options, account)
 
 
-def announce(question: Question) -> None:
+def announce(questions: list[Question]) -> None:
     """Tell the user what was read, before the wait for a fit."""
-    log.info("%s", question.description)
-    for notice in question.notices:
+    for description in by_question({q.name: [q.description] for q in questions}):
+        log.info("%s", description)
+    for notice in by_question({q.name: q.notices for q in questions}):
         log.warning("%s", notice)
 
 
 def read_gold(gold: Any, options: ReadOptions) -> Gold | None:
     """A tuple is of several files or tables."""
-    if gold is None:
-        return None
+    if gold is None or isinstance(gold, Gold):
+        return gold
     name = Source.of(gold).name("The gold")
     if "chance" in (labels := read_labels(gold, options)) and labels.is_empty():
         raise InputError(f"{name} has no decisions yet. Write each row's answer under decision.")

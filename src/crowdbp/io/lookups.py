@@ -230,9 +230,13 @@ def _as_table(source: Any) -> Any:
 
 
 def open_lookup(source: Any, what: str, options: ReadOptions, stack: ExitStack) -> Table:
+    if isinstance(source, Table):
+        return source
     if isinstance(source, str | os.PathLike):
         source = Path(source).expanduser()
-    hints = ReadOptions(task=options.task, label=options.label)
+    hints = ReadOptions(
+        task=options.task, label=None if options.several_questions else options.label
+    )
     return open_table(source, f"The {what} table", hints, Account(), stack)
 
 

@@ -1,5 +1,6 @@
 """Puts the user's own columns beside the tasks of any table."""
 
+from collections.abc import Collection
 from typing import Any
 
 from crowdbp.data.task_table import TaskTable
@@ -10,7 +11,7 @@ from crowdbp.io.tabulate import Frame, table
 from crowdbp.io.task_table import rows_at
 
 
-def with_task_columns(frame: Frame, known: TaskTable, taken: tuple[str, ...] = ()) -> Frame:
+def with_task_columns(frame: Frame, known: TaskTable, taken: Collection[str] = ()) -> Frame:
     """After `task` come the parts of its key and the kept columns, under names not yet taken."""
     if "task" not in frame.columns or not (known.key or known.keep):
         return frame

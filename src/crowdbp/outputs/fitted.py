@@ -49,7 +49,7 @@ class Fitted:
     ) -> "Fitted":
         """Logs the notices of fitting."""
         for notice in (notices := fit_notices(posterior, options)):
-            log.warning("%s", notice)
+            log.warning("%s", f"{question.name}: {notice}" if question.name else notice)
         tables = options.only(TableOptions)
         return cls(question, posterior, tables, question.notices + notices, joined)
 

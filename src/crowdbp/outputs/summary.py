@@ -1,9 +1,11 @@
 """The summary of a job, as JSON values and in plain sentences."""
 
 import json
+from collections import Counter
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crowdbp.analysis.agreement import agreement
 from crowdbp.analysis.review import expected_accuracy
@@ -12,7 +14,7 @@ from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.data.scale import number_text
 from crowdbp.engine.shards import Shard
-from crowdbp.io.account import counted
+from crowdbp.io.account import by_question, counted
 from crowdbp.io.columns import Series, as_text, to_polars
 from crowdbp.outputs.accuracy import BASES, accuracy_summary, precision_sentence, precision_summary
 from crowdbp.outputs.fitted import Fitted
@@ -49,6 +51,24 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
     }
 
 
+def summary_of_all(questions: list[Fitted]) -> dict[str, Any]:
+    """With several questions, the counts of the whole job and each question's own summary."""
+    if questions[0].question.name is None:
+        return summary_of(questions[0])
+    each = {fitted.question.name: summary_of(fitted) for fitted in questions}
+    asked = [(fitted.question, each[fitted.question.name]) for fitted in questions]
+    return {
+        "tasks": pl.concat([as_text(q.tasks) for q, _ in asked]).n_unique(),
+        # After a warm start, the batch's own workers come first.
+        "workers": pl.concat([as_text(q.workers)[: own["workers"]] for q, own in asked]).n_unique(),
+        **{key: sum(own[key] for _, own in asked) for key in ("answers", "gold", "rows_read")},
+        "skipped": dict(sum((Counter(own["skipped"]) for _, own in asked), Counter())),
+        "converged": all(own["converged"] for _, own in asked),
+        "notices": by_question({name: own["notices"] for name, own in each.items()}),
+        "questions": each,
+    }
+
+
 def _classes(q: Question) -> list[Any]:
     if q.scale is None:
         return _json(q.classes if q.options is None else q.options)
@@ -77,6 +97,13 @@ def _accuracy(fitted: Fitted) -> float | None:
 
 def sentences(summary: dict[str, Any]) -> list[str]:
     """What someone who ran the job wants to know first."""
+    if "questions" in summary:
+        asked = counted(len(summary["questions"]), "question")
+        said = [f"{asked} on {counted(summary['tasks'], 'task')}."]
+        for name, own in summary["questions"].items():
+            first, *rest = sentences(own)
+            said += [f"{name}: {first}", *(f"  {sentence}" for sentence in rest)]
+        return said
     classes = len(summary["classes"])
     kinds = f"{classes:,} class{'es' * (classes > 1)}"
     kinds = counted(classes, "option") if summary["multi_select"] else kinds

@@ -1,6 +1,7 @@
 """Fills the templates. They escape every value, and the page holds no script."""
 
 import math
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,24 +23,42 @@ from crowdbp.report.scale import scale_facts
 from crowdbp.report.words import shortened
 
 NOTES, NOTE_LENGTH = 30, 600  # notices quote the user's text, so they are bounded too
+QUESTIONS = 30  # the most that are shown in full
 PREVIEW_ROWS, PREVIEW_COLUMNS = 5, 11
 
 
-def report_page(fitted: Fitted, summary: dict[str, Any], inputs: list[Path]) -> str:
-    inputs = [path for path in inputs if str(path) != "-"]
-    page = _template("scale.html" if fitted.question.scale else "page.html").render(
+def report_page(questions: list[Fitted], summary: dict[str, Any], inputs: list[Path]) -> str:
+    inputs, each = [path for path in inputs if str(path) != "-"], summary.get("questions", {})
+    # Only the name: a folder's path is private, and the page is made to be shared.
+    source, parts = shortened(inputs[0].name) if inputs else "", []
+    for number, fitted in enumerate(questions[:QUESTIONS], 1):
+        part = _part(fitted, each.get(fitted.question.name, summary), inputs, source)
+        if each:  # anchors must differ. The user's text is escaped, so it holds no such quote.
+            part = re.sub(r'( id="|href="#|"url\(#)', rf"\1q{number}-", part)
+        parts.append(part)
+    return _template("base.html").render(
+        title="Rating report" if all(f.question.scale for f in questions) else "Labelling report",
+        source=source,
+        summary=summary,
+        questions=[(shortened(name), own) for name, own in each.items()],
+        parts=parts,
+        version=__version__,
+    )
+
+
+def _part(fitted: Fitted, summary: dict[str, Any], inputs: list[Path], source: str) -> str:
+    """What the page says of one question."""
+    return _template("scale.html" if fitted.question.scale else "page.html").render(
         scale_facts(fitted) if fitted.question.scale else _class_facts(fitted, summary),
         summary=summary,
         groups=group_facts(fitted),
         gold_unused=WHY_NOT.get(summary["gold_unused"]),
         accepted=summary["precision"] and precision_sentence(summary["precision"]),
-        # Only the name: a folder's path is private, and the page is made to be shared.
-        source=shortened(inputs[0].name) if inputs else "",
+        source=source,
+        alone=fitted.question.name is None,
         notes=_bounded(summary["notes"], inputs),
         notices=_bounded(summary["notices"], inputs),
-        version=__version__,
     )
-    return page.lstrip()
 
 
 def _class_facts(fitted: Fitted, summary: dict[str, Any]) -> dict[str, Any]:

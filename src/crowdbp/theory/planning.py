@@ -79,7 +79,7 @@ def plan(
         if not isinstance(classes, Sequence | None):
             raise InputError("With a pilot, name the classes or leave them out.")
         read = load_crowd(answers, gold=gold, options=ReadOptions(classes=classes, **reading))
-        announce(read)
+        announce([read])
         learned, ids = learn(read.graph, spread, seed), read.tasks
         crowd = learned.crowd
         if per_worker is not None:

@@ -80,10 +80,27 @@ def choose(
             # A group of buttons has a long name, which must be given whole.
             shown = [repr(name[:1000]) for name in (found or questions)]
             choices = ", ".join(shown[:30] + ["..."] * (len(shown) > 30))
-            raise table.error(f"the label could be {choices}. Choose with --label.{hint}")
+            raise table.error(
+                f"the label could be {choices}. Choose with --label, once a question.{hint}"
+            )
+    _require_alike(table, {name: questions[name] for name in found})
     if twice := [name for name in questions if name != names.original(name) in found]:
         raise table.error(f"two columns are called {names.original(twice[0])!r}. Rename one.")
     return found
+
+
+def _require_alike(table: Table, chosen: Questions) -> None:
+    """What one --label names is pooled, which suits only one question asked of several inputs."""
+    if len({re.sub(r"\d+", "", name) for name in chosen}) < 2:
+        return
+    given = {name: set(cells.drop_nulls().str.to_lowercase()) for name, cells in chosen.items()}
+    uses = Counter(answer for answers in given.values() for answer in answers)
+    for name, answers in given.items():
+        if len(answers) > 1 and len(uses) > len(answers) and all(uses[a] == 1 for a in answers):
+            raise table.error(
+                f"{name!r} shares no answer with the rest of {listed(chosen)}, so they are"
+                " different questions. Give each its own --label."
+            )
 
 
 def stacked(

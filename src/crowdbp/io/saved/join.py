@@ -1,6 +1,8 @@
 """A warm start: the new batch and the saved answers as one crowd, each answer in it once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +24,7 @@ from crowdbp.runtime.arrays import Flags, Ints
 
 NUMBERED = ("matrix", "snorkel")  # formats whose task ids are row numbers
 BANDS = 5
+Options = TypeVar("Options", bound=ReadOptions)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,33 @@ def state_of(question: Question) -> State:
         tasks = tasks + OPTION_MARK + options.gather(np.arange(n) % len(options))
     workers, classes = as_text(question.workers), as_text(question.classes)
     series = np.zeros(n, np.int32)
-    return State(question.graph, tasks, workers, classes, series, question.options is not None)
+    ticks, scale = question.options is not None, str(question.scale) if question.scale else None
+    return State(question.graph, tasks, workers, classes, series, ticks, scale, question.name)
+
+
+def saved_for(
+    states: Sequence[State], names: Sequence[str | None], label: str | None
+) -> dict[str | None, State]:
+    """The state of each question that has one. A lone question may pick its own by `label`."""
+    if not states or (states[0].name is None and names == [None]):
+        return dict(zip(names, states, strict=False))
+    known = {(state.name or "").casefold(): state for state in states if state.name}
+    found = {name: known.get((name or label or "").casefold()) for name in names}
+    if not any(found.values()):
+        held = f"the questions {listed(s.name for s in states)}" if known else "one question alone"
+        raise InputError(
+            f"The warm start was saved for {held}. Give --question or --label as it was then."
+        )
+    return {name: state for name, state in found.items() if state}
+
+
+def with_saved_scale(options: Options, saved: State | None) -> Options:
+    """The answers of a question that was saved with a scale stay ordered."""
+    if saved is None or saved.scale is None or options.scale is not None:
+        return options
+    if options.classes is not None or options.multi_select:
+        raise InputError(f"The warm start was saved with --scale {saved.scale}. Do the same now.")
+    return replace(options, scale=saved.scale)
 
 
 def join(
@@ -81,7 +110,16 @@ def join(
 
     tasks = pl.concat([fresh.tasks, saved.tasks.filter(twin < 0)])
     series = _series(saved.series, namesake, twin, new.n_tasks)
-    state = State(graph, tasks, workers, pl.Series(classes.names), series, fresh.multi_select)
+    state = State(
+        graph,
+        tasks,
+        workers,
+        pl.Series(classes.names),
+        series,
+        fresh.multi_select,
+        fresh.scale,
+        saved.name,
+    )
     counts = {
         "tasks": (graph.n_tasks - new.n_tasks) // question.width,
         "workers": len(more_workers),

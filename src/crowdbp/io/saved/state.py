@@ -7,6 +7,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,16 +22,16 @@ from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.forks import require_threads
 from crowdbp.runtime.memory import require_memory
 
-KIND, VERSION = "crowdbp state", 1
+KIND, VERSION = "crowdbp state", 2
 OPTION_MARK = "\x1f"  # with tick lists, stands between a task's id and an option
-MAX_ABOUT = 1 << 16  # bytes; about.json holds a few numbers
+MAX_ABOUT = 1 << 22  # bytes; about.json holds a name, a scale and a few numbers a question
 MAX_ID = 1 << 20  # bytes an id, on average
 PIECE = 1 << 22  # packing this many bytes at a time lets Ctrl-C through
 
 
 @dataclass(frozen=True)
 class State:
-    """Every answer and gold label so far. Ids are text, indexed by their codes in the graph."""
+    """One question's answers and gold so far. Ids are text, indexed by their codes in the graph."""
 
     graph: Graph
     tasks: pl.Series
@@ -38,33 +39,24 @@ class State:
     classes: pl.Series
     series: Ints  # of each task: within one, an id names one task; the highest is the latest
     multi_select: bool
+    scale: str | None = None  # as --scale takes it
+    name: str | None = None  # of the question, where a job has several
 
 
-def pack(state: State, ratings: pl.DataFrame) -> bytes:
+def pack(states: Sequence[State], ratings: pl.DataFrame) -> bytes:
     """The bytes of the file. The workers' ratings go in for people to read, and for them only."""
-    graph = state.graph
     about = {
         "kind": KIND,
         "version": VERSION,
         "written_by": f"crowdbp {__version__}",
-        "tasks": graph.n_tasks,
-        "workers": graph.n_workers,
-        "classes": graph.n_classes,
-        "answers": graph.n_answers,
-        "multi_select": state.multi_select,
+        "questions": list(map(_about, states)),
     }
     members: dict[str, Any] = {
         "about.json": json.dumps(about, indent=1).encode(),
         "ratings.jsonl": ratings.write_ndjson().encode(),
-        "task.ids": _lines(state.tasks),
-        "worker.ids": _lines(state.workers),
-        "class.ids": _lines(state.classes),
-        "task.answers.i4": np.ascontiguousarray(graph.answers_per_task(), "<i4"),
-        "task.batch.i4": np.ascontiguousarray(state.series, "<i4"),
-        "task.gold.i2": np.ascontiguousarray(graph.gold, "<i2"),
-        "answer.worker.i4": np.ascontiguousarray(graph.worker, "<i4"),
-        "answer.class.i2": np.ascontiguousarray(graph.label, "<i2"),
     }
+    for number, state in enumerate(states):
+        members |= {f"{number}/{name}": content for name, content in _members(state).items()}
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, content in members.items():
@@ -75,7 +67,34 @@ def pack(state: State, ratings: pl.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def read_state(path: Path) -> State:
+def _about(state: State) -> dict[str, Any]:
+    graph = state.graph
+    return {
+        "name": state.name,
+        "tasks": graph.n_tasks,
+        "workers": graph.n_workers,
+        "classes": graph.n_classes,
+        "answers": graph.n_answers,
+        "multi_select": state.multi_select,
+        "scale": state.scale,
+    }
+
+
+def _members(state: State) -> dict[str, Any]:
+    graph = state.graph
+    return {
+        "task.ids": _lines(state.tasks),
+        "worker.ids": _lines(state.workers),
+        "class.ids": _lines(state.classes),
+        "task.answers.i4": np.ascontiguousarray(graph.answers_per_task(), "<i4"),
+        "task.batch.i4": np.ascontiguousarray(state.series, "<i4"),
+        "task.gold.i2": np.ascontiguousarray(graph.gold, "<i2"),
+        "answer.worker.i4": np.ascontiguousarray(graph.worker, "<i4"),
+        "answer.class.i2": np.ascontiguousarray(graph.label, "<i2"),
+    }
+
+
+def read_states(path: Path) -> list[State]:
     require_threads()
     try:
         file = path.open("rb")
@@ -96,7 +115,7 @@ def read_state(path: Path) -> State:
         ) from None
 
 
-def _unpack(archive: zipfile.ZipFile, path: Path) -> State:
+def _unpack(archive: zipfile.ZipFile, path: Path) -> list[State]:
     about = json.loads(_member(archive, "about.json", MAX_ABOUT))
     _check(about["kind"] == KIND and about["version"] >= 1)
     if about["version"] > VERSION:
@@ -104,19 +123,34 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> State:
             f"{path} was saved by a newer crowdbp: its format is version {about['version']}, "
             f"and this crowdbp reads up to {VERSION}. Upgrade crowdbp to use it."
         )
+    unpacked = sum(member.file_size for member in archive.infolist())
+    if about["version"] == 1:  # one question, whose members are in no folder
+        return [
+            _unpack_question(archive, "", {**about, "name": None, "scale": None}, unpacked, path)
+        ]
+    questions = enumerate(about["questions"])
+    states = [_unpack_question(archive, f"{n}/", own, unpacked, path) for n, own in questions]
+    names = {state.name for state in states}
+    _check(0 < len(names) == len(states) and (None not in names or len(names) == 1))
+    return states
+
+
+def _unpack_question(
+    archive: zipfile.ZipFile, folder: str, about: dict[str, Any], unpacked: int, path: Path
+) -> State:
+    _check(all(isinstance(about[key], str | None) for key in ("name", "scale")))
     sizes = n, w, k, e = [about[name] for name in ("tasks", "workers", "classes", "answers")]
     _check(all(type(size) is int and size > 0 for size in sizes) and k <= MAX_CLASSES)
-    unpacked = sum(member.file_size for member in archive.infolist())
     require_memory(4 * unpacked + 32 * (n + w), f"The saved state {path}")
 
     def numbers(name: str, length: int, low: int, high: int) -> Ints:
         kind = np.dtype("<" + name[-2:])
-        values = np.frombuffer(_member(archive, name, length * kind.itemsize), kind)
+        values = np.frombuffer(_member(archive, folder + name, length * kind.itemsize), kind)
         _check(len(values) == length and low <= values.min() and values.max() <= high)
         return values.astype(name[-2:])
 
     def ids(name: str, length: int) -> pl.Series:
-        text = _member(archive, name, length * MAX_ID)
+        text = _member(archive, folder + name, length * MAX_ID)
         lines = pl.read_csv(text, has_header=False, infer_schema=False, n_rows=length + 1)
         _check(lines.shape == (length, 1) and not lines.to_series().has_nulls())
         return lines.to_series()
@@ -133,7 +167,10 @@ def _unpack(archive: zipfile.ZipFile, path: Path) -> State:
     workers, classes = ids("worker.ids", w), ids("class.ids", k)
     _check(start[-1] == e and workers.n_unique() == w and classes.n_unique() == k)
     series = numbers("task.batch.i4", n, 0, n)
-    return State(graph, ids("task.ids", n), workers, classes, series, bool(about["multi_select"]))
+    tasks, multi_select = ids("task.ids", n), bool(about["multi_select"])
+    return State(
+        graph, tasks, workers, classes, series, multi_select, about["scale"], about["name"]
+    )
 
 
 def _lines(ids: pl.Series) -> bytes:
