@@ -97,7 +97,36 @@ def write_judges():
     write("examples/judges-truth.csv", ("prompt", "system", "grade"), truth)
 
 
+def write_form():
+    """Support tickets, each given a topic, an urgency of 1 to 5 and flags by three people."""
+    rng, rows, truth, tickets = np.random.default_rng(0), [], [], []
+    topics = {"billing": "invoice", "delivery": "parcel", "login": "password"}
+    flags = {"angry": "This is the third time I ask!", "refund": "I want my money back."}
+    slips = {"ana": 0.05, "ben": 0.1, "chi": 0.1, "dev": 0.15, "eli": 0.2, "fay": 0.45}
+
+    def ticks(ticked):
+        return "|".join(flag for flag, on in zip(flags, ticked, strict=True) if on) or "[]"
+
+    for number in range(1, 151):
+        task, topic, urgency = f"ticket-{number:03}", rng.choice(list(topics)), rng.integers(1, 6)
+        ticked = rng.random(len(flags)) < 0.3
+        said = [text for text, on in zip(flags.values(), ticked, strict=True) if on]
+        text = " ".join([f"Something is wrong with my {topics[topic]}.", *said])
+        tickets.append((task, rng.choice(["chat", "email"]), text))
+        truth.append((task, topic, urgency, ticks(ticked)))
+        for worker in rng.choice(list(slips), 3, replace=False):
+            slip = slips[worker]
+            seen = rng.choice(list(topics)) if rng.random() < 1.5 * slip else topic
+            felt = np.clip(round(rng.normal(urgency, 0.4 + 2 * slip)), 1, 5)
+            rows.append((task, worker, seen, felt, ticks(ticked ^ (rng.random(2) < slip / 2))))
+    write("examples/form.csv", ("task", "worker", "topic", "urgency", "flags"), rows)
+    write("examples/form-truth.csv", ("task", "topic", "urgency", "flags"), truth)
+    write("examples/form-gold.csv", ("task", "topic", "urgency", "flags"), truth[:30])
+    write("examples/form-tasks.csv", ("task", "channel", "text"), tickets)
+
+
 def main():
+    write_form()
     write_judges()
     write_ratings()
     job = Job()

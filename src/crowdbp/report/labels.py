@@ -53,19 +53,21 @@ class Overruled:
 
 
 class LabelFacts:
-    """Gold is known, so every figure here leaves it out."""
+    """Gold is known, so every figure here leaves it out. A label of ticks is the whole set."""
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.graph, self.names = fitted, fitted.question.graph, Names(fitted.question)
         self.label, self.confidence, self.tie = fitted.beliefs.best()
         self.open = self.graph.gold == NO_GOLD
         self.calibrated = fitted.posterior.calibrated
-        self._ranked = np.sort(self.confidence[self.open])[::-1]
+        self._width = width = fitted.question.width
+        self._whole = self.confidence.reshape(-1, width).prod(axis=1)  # right if every option is
+        self._ranked = np.sort(self._whole[self.open[::width]])[::-1]
         self._right = np.cumsum(self._ranked, dtype=np.float64)
         self.count = len(self._ranked)
         self.doubtful = int(np.count_nonzero(self._ranked < np.float32(DOUBTFUL)))
-        self.ties = int(np.count_nonzero(self.tie))
-        answers = self.graph.answers_per_task()[self.open]
+        self.ties = int(np.count_nonzero(self.tie.reshape(-1, width).any(axis=1)))
+        answers = self.graph.answers_per_task()[self.open][::width]
         self.unanswered, self.lone = (int(np.count_nonzero(answers == n)) for n in (0, 1))
 
     @property
@@ -100,10 +102,14 @@ class LabelFacts:
 
     @cached_property
     def to_review(self) -> list[TaskRow]:
-        doubtful = self.open & (self.confidence < np.float32(DOUBTFUL))
+        """Of a set of ticks, the least sure option is shown."""
+        width = self._width
         # A task that nobody answered has nothing to review.
-        tasks = np.flatnonzero(doubtful & (self.graph.answers_per_task() > 0))
-        return [self._row(task) for task in _lowest(tasks, self.confidence[tasks])]
+        answered = (self.open & (self.graph.answers_per_task() > 0))[::width]
+        tasks = np.flatnonzero(answered & (self._whole < np.float32(DOUBTFUL)))
+        options = self.confidence.reshape(-1, width)
+        lowest = _lowest(tasks, self._whole[tasks])
+        return [self._row(task * width + int(options[task].argmin())) for task in lowest]
 
     @cached_property
     def overruled(self) -> Overruled:
