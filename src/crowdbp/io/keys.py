@@ -91,8 +91,9 @@ class _Check:
         return (
             f"the worker {one[worker][0]!r} answers the task {one[task][0]!r} more than once, but"
             f" those rows differ in {listed(found)} ({values}). If they are different tasks, give"
-            f" --task for the task's column and again for {found[0]!r}. If they are one task, give"
-            " --repeats last, first or all."
+            f" --task for the task's column and again for {found[0]!r}. If they are different"
+            f" questions, give --question {found[0]!r}. If they are one task, give --repeats last,"
+            " first or all."
         )
 
     def _tells_apart(self, rows: pl.DataFrame, column: str) -> bool:

@@ -120,7 +120,8 @@ class LabelFacts:
         rows = [self._row(task, winner[task]) for task in surest]
         settled = tied & ~self.tie & (self.graph.answers_per_task() > 0)
         settled[tasks] = False
-        return Overruled(len(tasks), int(np.count_nonzero(settled)), rows)
+        counts = (len(np.unique(some // self._width)) for some in (tasks, np.flatnonzero(settled)))
+        return Overruled(next(counts), next(counts), rows)
 
     @cached_property
     def doubtful_gold(self) -> list[TaskRow]:

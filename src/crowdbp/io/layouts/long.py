@@ -93,6 +93,8 @@ def find_column(table: Table, role: str, taken: Collection[str | None]) -> str:
     remedy = f"Name the column with --{role}"
     if role == "task":
         remedy += ", or give --format respondents if a row is a worker and a column a task"
+    if role == "label":
+        remedy += ", once for each question"
     if role == "worker":
         remedy += ", or give --worker-from-file if each file is one worker's"
         remedy += f", or --format {'wide' if table.has_header else 'matrix'} if each column is"
@@ -132,6 +134,7 @@ def _ambiguous(table: Table, role: str, found: list[str]) -> InputError:
     if len({names.original(column) for column in found}) == 1:
         return table.error(f"{len(found)} columns are called {found[0]!r}. Rename all but one.")
     repeat = ", or repeat it if they name a task together" * (role == "task")
+    repeat += ", once for each question" * (role == "label")
     return table.error(f"the {role} could be {listed(found)}. Choose with --{role}{repeat}.")
 
 

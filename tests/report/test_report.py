@@ -111,6 +111,14 @@ def test_figures_match_the_tables(crowd):
     assert f"Review the {doubtful} doubtful labels" in text_of(result.report())
 
 
+def test_with_ticks_the_page_and_the_summary_count_whole_sets(examples):
+    result = crowdbp.aggregate(examples / "form.csv", label="flags", multi_select=True)
+    facts, accuracy = LabelFacts(result.fitted), result.summary["expected_accuracy"]
+    assert facts.kept(1).accuracy == pytest.approx(accuracy, abs=1e-5)
+    assert facts.doubtful == (result.labels["confidence"] < 0.8).sum() > 0
+    assert f"About {percent(accuracy)} of the labels" in text_of(result.report())
+
+
 def test_the_page_opens_with_the_worker_and_the_gold_to_look_at():
     rows = [(t, w, (t + (w == "flip")) % 2) for t in range(200) for w in (*"abcde", "flip")]
     answers = pd.DataFrame(rows, columns=["task", "worker", "label"])
