@@ -256,7 +256,7 @@ def test_a_sheet_with_a_task_in_several_rows(save):
     assert "'system'" in refusal(save("\n".join(["item,system,rater1,rater2", *rows])))
 
 
-@pytest.mark.parametrize("name", ["reviewer_decision", "Ann", "corrected", "label_2"])
+@pytest.mark.parametrize("name", ["reviewer_decision", "Ann", "reviewer", "corrected", "label_2"])
 def test_gold_with_a_second_column_of_labels(save, name):
     answers, gold = (
         labelled(*"xyxyxy"),
@@ -267,5 +267,7 @@ def test_gold_with_a_second_column_of_labels(save, name):
 
 
 def test_gold_with_other_columns(save):
+    checked = save("task,label,verified,reviewer,final_by\n0,x,yes,ann,bo\n1,y,no,bo,cy\n")
+    assert gold_of(load(labelled(*"xyxyxy"), checked)) == {"0": "x", "1": "y"}
     rows = ["task,label,label_name,fold,notes,final", "0,0,no,1,1,0", "1,1,yes,0,,", "2,1,yes,1,,1"]
     assert gold_of(load(labelled(*"010101"), save("\n".join(rows)))) == {"0": "0", "1": "1"}

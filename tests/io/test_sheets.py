@@ -160,3 +160,14 @@ def test_full_width_digits_in_ids(save):
         "t1": "x",
         "\u753b\uff11": "y",
     }
+
+
+def test_the_only_rule_for_a_class_is_a_worker(save):
+    rows = ["spam,,,web", ",spam,,web", "spam,spam,ham,web", ",,ham,web"]
+    text = "\n".join(["id,url,caps,short,site", *(f"{i},{row}" for i, row in enumerate(rows))])
+    assert workers(save(text)) == ["url", "caps", "short"]
+
+
+def test_biased_judges_in_a_tall_sheet_are_workers(save):
+    rows = [f"{i},a,b,{'ab'[i % 2]},{'ab'[i % 3 > 0]}" for i in range(30)]
+    assert len(workers(save("\n".join(["id,ann,bo,cy,di", *rows])))) == 4

@@ -37,11 +37,10 @@ _DEFAULTS = ReadOptions()
 INTERVAL = ("score_low", "score_high")
 LINES = "lines"  # a column with the length of a file whose tasks are only line numbers
 KEPT = "kept_"  # stands before the name of a carried column that a table has a use for itself
-_DECIDES = """
-    review reviewed decision corrected correction final adjudicated adjudication resolved revised
-    verified checked override fixed new manual gold truth true
-"""
-_SORTS = {"fold", "split", "batch", "round", "group", "version", "id", "count", "votes"}
+# Words for a column that overrules the label, whatever it holds, and for one that may.
+_DECIDES = {"decision", "corrected", "correction", "final", "adjudicated", "revised", "override"}
+_REVIEWS = {"review", "reviewer", "reviewed", "verified", "checked", "fixed", "new", "manual"}
+_SORTS = {"fold", "split", "batch", "round", "group", "version", "id", "count", "votes", "worker"}
 
 
 def read_labels(
@@ -296,7 +295,7 @@ def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) ->
     """The other columns that hold labels too, and not the same ones."""
     others = [c for c in table.columns if c not in (*task, label, "answers", "tie", "accepted")]
     others = [c for c in others if not (c.startswith("p_") or names.is_unnamed(c))]
-    others = [c for c in others if names.role_of(c) not in ("task", "worker", "time")]
+    others = [c for c in others if names.role_of(c) not in ("task", "time")]
     others = [c for c in others if not names.is_aside(names.words(c))]
     rows = table.text([label, *others]) if others else pl.DataFrame()
 
@@ -305,7 +304,8 @@ def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) ->
 
     def is_rival(column: str) -> bool:
         words = set(names.words(column))
-        decides = not words.isdisjoint(_DECIDES.split())
+        if by_name_only and names.role_of(column) == "worker":  # the answers are the gold too
+            return False
         if is_free_text(rows[column]) or rows[column].n_unique() > MAX_CLASSES:
             return False
         both = pl.DataFrame({"ours": keys(rows[label]), "theirs": keys(rows[column])})
@@ -318,7 +318,9 @@ def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) ->
         if respelled and both.n_unique() == both["ours"].n_unique() == both["theirs"].n_unique():
             return False
         labelled = names.rank_of(column, "label") == 0
-        return decides or (not by_name_only and (labelled or (alike and not words & _SORTS)))
+        if words & _DECIDES or (words & _REVIEWS and (alike or labelled)):
+            return not words & {"id", "by", "at", "date"}
+        return not by_name_only and (labelled or (alike and not words & _SORTS))
 
     return list(filter(is_rival, others))
 

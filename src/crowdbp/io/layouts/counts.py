@@ -103,7 +103,10 @@ def guess(table: Table, rows: pl.DataFrame, otherwise: str) -> list[str]:
     if whole and summed and has_zeros and len(rows) >= _SURE:
         return found
     several = has_zeros and np.nanmax(cells) > 1
-    if whole and (opposed or (summed and len(rows) + several > 3) or (named and several)):
+    scattered = len(rows) >= _SURE and np.mean(cells == 0) > 1 / 3 and _spread(cells) < 1
+    if whole and (
+        opposed or (summed and len(rows) + several > 3) or (several and (named or scattered))
+    ):
         ways = {"--format counts": "they count the answers for each class"}
         ways[otherwise] = "they are workers' answers"
         raise table.undecided(f"the numbers in {listed(found, 4)} look like counts", ways)

@@ -81,7 +81,7 @@ def _is_a_survey(table: Table, cells: pl.DataFrame, worker: str | None, given: b
         ids = trimmed(table.sample()[worker]).drop_nulls()
         sure |= stamped or names.is_surely_worker(worker)
         sure |= sheets.mostly(names.sounds_like_worker, ids)
-    if sure and not within.favours_rows:
+    if sure and (cells.width > cells.height or not within.favours_rows):
         return True
     if sure or within.columns > within.rows or usual_columns(table, "worker"):
         raise sheets.which_way(table, f"{worker or table.columns[0]!r} may stand for workers")

@@ -254,6 +254,9 @@ def find_columns(table: Table, rows: pl.DataFrame, role: str, scale: Scale | Non
             f" List the {role}s' columns in --{role}. {table.choices()}"
         )
     found = _without_odd_ones(found, uses) if role == "worker" else found
+    sparse = [name for name, used in uses.items() if len(used) == 1 and used.total() < len(rows)]
+    if role == "worker" and mostly(sparse.__contains__, found):  # rules, each for its own class
+        found = [name for name in uses if name in found or name in sparse]
     groups = _by_labels(found, uses)
     groups = groups if len(groups) > 1 or role == "task" else _by_names(found)
     if len(groups) > 1:

@@ -1,5 +1,7 @@
 """A row a task and a column a worker."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -14,7 +16,7 @@ from crowdbp.io.layouts.long import usual_columns
 from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import SAMPLE_ROWS, Table, matching, trimmed
 
-_TALLEST_SURVEY = 30  # rows a column. In a taller sheet, columns that differ are biased workers.
+_WORKER_INITIALS = r"([acjmprw]|ann|label|vote|rating|run)\W?_?\*"  # as in r1, r2, r3
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:
@@ -87,14 +89,15 @@ def _require_workers(table: Table, cells: pl.DataFrame, options: ReadOptions) ->
     named = sheets.mostly(sheets.sounds_like_task, columns)
     if asked or (named and not (rows_are_tasks or within.favours_rows)):
         raise sheets.which_way(table, f"{listed(columns, 4)} sound like tasks or questions")
-    are_rules = sheets.mostly(lambda name: cells[name].drop_nulls().n_unique() == 1, columns)
-    could_be_survey = cells.width > 3 and cells.height <= _TALLEST_SURVEY * cells.width
-    if (
-        within.favours_columns
-        and could_be_survey
-        and not (rows_are_tasks or (are_rules and cells.null_count().sum_horizontal().item()))
-    ):
+    if rows_are_tasks or cells.width < 4:
+        return
+    # Biased workers make columns agree too, so in a tall sheet that says little.
+    stems = {re.sub(r"\d+", "*", name).casefold() for name in columns}
+    series = len(stems) == 1 and not re.fullmatch(_WORKER_INITIALS, min(stems))
+    if within.favours_columns and (series or 2 * cells.width > cells.height):
         raise sheets.which_way(table, "the answers agree down the columns more than along the rows")
+    if series and cells.width > (2 if within.favours_rows else 1) * cells.height:
+        raise sheets.which_way(table, f"{listed(columns, 4)} are more than the rows")
 
 
 def _require_no_silence(table: Table, cells: pl.DataFrame, account: Account) -> None:
