@@ -164,8 +164,8 @@ def test_full_width_digits_in_ids(save):
 
 def test_the_only_rule_for_a_class_is_a_worker(save):
     rows = ["spam,,,web", ",spam,,web", "spam,spam,ham,web", ",,ham,web"]
-    text = "\n".join(["id,url,caps,short,site", *(f"{i},{row}" for i, row in enumerate(rows))])
-    assert workers(save(text)) == ["url", "caps", "short"]
+    text = "\n".join(["id,link,caps,short,site", *(f"{i},{row}" for i, row in enumerate(rows))])
+    assert workers(save(text)) == ["link", "caps", "short"]
 
 
 def test_biased_judges_in_a_tall_sheet_are_workers(save):

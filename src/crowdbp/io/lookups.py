@@ -298,6 +298,7 @@ def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) ->
     others = [c for c in others if names.role_of(c) not in ("task", "time")]
     others = [c for c in others if not names.is_aside(names.words(c))]
     rows = table.text([label, *others]) if others else pl.DataFrame()
+    named = list(map(class_key, table.after("p_")))  # the classes, in crowdbp's own labels
 
     def keys(cells: pl.Series) -> pl.Series:
         return cells.replace({text: class_key(text) for text in cells.drop_nulls().unique()})
@@ -312,7 +313,9 @@ def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) ->
         both = both.drop_nulls("theirs")
         if both["ours"].eq_missing(both["theirs"]).all():
             return False
-        alike = 2 * both["theirs"].is_in(keys(rows[label]).implode()).sum() > len(both)
+        alike = 2 * both["theirs"].is_in(
+            [*keys(rows[label]).drop_nulls().unique(), *named]
+        ).sum() > len(both)
         # `label_name` beside `label` only spells the same labels another way.
         respelled = len(both) == rows[label].count() > both.n_unique() and not alike
         if respelled and both.n_unique() == both["ours"].n_unique() == both["theirs"].n_unique():
