@@ -96,13 +96,27 @@ def worth(weight: Floats, doubt: Floats) -> Floats:
 def _survey(shard: Shard, width: int, kinds: int) -> tuple[int, Ints, Claims, float, Floats]:
     claims = Claims.of(shard, width)
     known, doubt = np.flatnonzero(claims.known), float(claims.doubt[~claims.known].sum())
-    return len(claims.known), known, claims.take(known), doubt, _mix(claims, None, kinds)
+    return (
+        len(claims.known),
+        known,
+        claims.take(known),
+        doubt,
+        _mix(claims, np.ones(len(claims.known)), kinds),
+    )
 
 
-def _mix(claims: Claims, weight: Floats | None, kinds: int) -> Floats:
-    """The tasks of each kind, and then those of each level of doubt."""
-    bands = np.bincount(np.searchsorted(DOUBTS, claims.doubt), weight, len(DOUBTS) + 1)
-    return np.concatenate([np.bincount(claims.kind, weight, kinds), bands])
+def _mix(claims: Claims, weight: Floats, kinds: int) -> Floats:
+    """The tasks of each kind, and then those of each level of doubt.
+
+    A task is shared between the two levels nearest to it. Leaving out its own gold moves a task's
+    doubt a little, and that must not carry many like tasks across a sharp cut.
+    """
+    above, level = np.modf(np.interp(claims.doubt, DOUBTS, np.arange(len(DOUBTS))))
+    levels = sum(
+        np.bincount(level.astype(np.intp) + step, weight * part, len(DOUBTS) + 1)
+        for step, part in enumerate([1 - above, above])
+    )
+    return np.concatenate([np.bincount(claims.kind, weight, kinds), levels])
 
 
 def _flaw(claims: Claims, weight: Floats, job: Floats, kinds: int) -> str | None:

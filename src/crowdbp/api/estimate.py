@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any
 
 from crowdbp.api.fitting import fit_answers, inputs_of
+from crowdbp.io.account import by_question
 from crowdbp.io.inputs import Source
 from crowdbp.options import EstimateOptions, OutputOptions, takes
-from crowdbp.outputs.estimates import summary_of_estimates
+from crowdbp.outputs.estimates import basis, summary_of_estimates
 from crowdbp.result import Result, deliver, delivering
 from crowdbp.runtime.progress import log
 
@@ -56,9 +57,11 @@ def estimate(answers: Any, options: EstimateOptions) -> Estimates:
     with delivering(wanted, inputs_of(source, options)) as outputs:
         found = Estimates(fit_answers(source, options))
         deliver(found.result, wanted, outputs, summary=found.summary)
-    for summary in found.summary.get("questions", {"": found.summary}).values():
-        if summary["describes"] == "opinion":
-            log.warning("%s", summary["basis"])
+    questions = found.result.questions
+    for notice in by_question(
+        {f.question.name: [basis(f)] * bool(f.sample.flaw) for f in questions}
+    ):
+        log.warning("%s", notice)
     return found
 
 

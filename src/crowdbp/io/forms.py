@@ -23,7 +23,8 @@ from crowdbp.io.table import SAMPLE_ROWS, Table, matching, trimmed
 from crowdbp.options import ReadOptions
 
 QUESTION = "question"  # the column that tables gain
-BESIDE_A_LABEL = ("confidence", "score", "score_low", "score_high")  # wide, as <question>_score
+# In a wide table these are <question>_score and so on.
+BESIDE_A_LABEL = ("confidence", "accepted", "score", "score_low", "score_high")
 
 
 _KINDS = ("classes", "scale", "multi_select")  # the options that say what kind a question is
