@@ -157,8 +157,9 @@ TRAFFIC = {
 def kernels():
     from crowdbp.models.cells import Cells
     from crowdbp.models.census import Census
-    from crowdbp.models.confusion import run_confusion
     from crowdbp.models.seeding import draw_tastes
+
+    from crowdbp.models.confusion import run_confusion
 
     def kinds(graph):
         shards = LocalShards.of(graph, 1)

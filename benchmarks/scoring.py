@@ -5,29 +5,54 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from jobs import Job
+
+MOST_LEVELS = 7  # ratings on a longer scale are not taken as classes
 
 
 @dataclass(frozen=True)
 class DataSet:
     name: str
     group: str
+    family: str  # sets of one family share workers or tasks
     answers: pd.DataFrame  # each worker's last answer to a task
     truth: pd.Series  # by task
 
+    def job(self):
+        """A true class that no answer names gets the code after the last."""
+        (task, tasks), (worker, _), (label, classes) = (
+            pd.factorize(self.answers[name], sort=True) for name in ("task", "worker", "label")
+        )
+        known = self.truth.reindex(tasks)
+        truth = np.where(known.isna(), -1, classes.get_indexer(known) % (len(classes) + 1))
+        return Job(task, worker, label, truth, len(classes), self.name)
+
 
 def read_sets(folder: Path) -> list[DataSet]:
-    """Each subfolder holds answers.csv and truth.csv. A sets.csv may give each `set` a `group`."""
+    """Each subfolder holds answers.csv and truth.csv.
+
+    A sets.csv may give each `set` a `group`, a `family` and a `scale`. Without a family,
+    the first three letters of the name serve.
+    Ratings on a short scale are rounded to its levels, and other ratings are left out.
+    """
     index = folder / "sets.csv"
-    groups = pd.read_csv(index, index_col="set")["group"] if index.exists() else {}
+    about = pd.read_csv(index, index_col="set").to_dict("index") if index.exists() else {}
     sets = []
     for path in sorted(folder.glob("*/answers.csv")):
+        name, facts = path.parent.name, about.get(path.parent.name, {})
         answers, truth = (
             pd.read_csv(file, dtype=str, keep_default_na=False)
             for file in (path, path.with_name("truth.csv"))
         )
+        if "scale" in facts:
+            for table in (answers, truth):
+                table["label"] = table["label"].astype(float).round().astype(int).astype(str)
+            if facts["scale"] == "numbers" or answers["label"].nunique() > MOST_LEVELS:
+                continue
         answers = answers.drop_duplicates(["task", "worker"], keep="last")
         truth = truth[truth["task"].isin(answers["task"])].set_index("task")["label"]
-        sets.append(DataSet(path.parent.name, groups.get(path.parent.name, "all"), answers, truth))
+        family = facts.get("family", name[:3].rstrip("-"))
+        sets.append(DataSet(name, facts.get("group", "all"), family, answers, truth))
     return sorted(sets, key=lambda data: data.group)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import crowdbp
-from crowdbp.analysis.review import expected_accuracy
+from crowdbp.analysis.doubts import expected_accuracy
 from crowdbp.analysis.workers import rate_workers
 from crowdbp.engine.shards import LocalShards
 from crowdbp.models.registry import fit

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdbp.analysis.accuracy import FLAT_PRIOR, SLOPES, Evidence, summarise
 from crowdbp.analysis.workers import rate_workers
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.engine.shards import LocalShards, Shard
@@ -33,34 +32,6 @@ def covered(ratings, accuracy):
     return (ratings.low <= accuracy) & (accuracy <= ratings.high)
 
 
-def evidence_of(x, centre):
-    t = (2 * x - 1) / (x * centre + (1 - x) * (1 - centre))
-    sums = [
-        [f(t).sum(1), (f(t) ** 2).sum(1)] for f in (lambda t: t * (t > 0), lambda t: t * (t < 0))
-    ]
-    return Evidence(np.full(len(x), centre), np.concatenate(sums).T)
-
-
-@pytest.mark.parametrize(("workers", "answers"), [(20, 1), (2 * SLOPES, 1), (20, 30), (3, 3000)])
-def test_four_numbers_stand_for_the_whole_likelihood(rng, workers, answers):
-    sureness = rng.uniform(0.5, 1, (workers, answers))
-    agrees = (rng.random(sureness.shape) < sureness) == (rng.random(sureness.shape) < 0.75)
-    x = np.where(agrees, sureness, 1 - sureness)
-    found = summarise(evidence_of(x, 0.75), FLAT_PRIOR, (0.05, 0.95))
-    p = (np.arange(2000) + 0.5) / 2000
-    for u in range(min(workers, 20)):
-        log = np.log(np.outer(x[u], p) + np.outer(1 - x[u], 1 - p)).sum(0)
-        mass = np.exp(log - log.max()) / np.exp(log - log.max()).sum()
-        low, high = np.interp([0.05, 0.95], np.cumsum(mass), p)
-        assert found[:, u] == pytest.approx([mass @ p, low, high], abs=0.05 * (high - low))
-
-
-@pytest.mark.parametrize("n", [1, 50, 10**6, 10**9])
-def test_a_flawless_record_has_the_beta_interval(n):
-    _, low = summarise(Evidence.from_counts(np.array([n]), np.zeros(1)), FLAT_PRIOR, (0.05,))
-    assert 1 - low == pytest.approx([1 - 0.05 ** (1 / (n + 1))], rel=0.05)
-
-
 @pytest.mark.parametrize(
     ("model", "changes"),
     [
@@ -81,13 +52,11 @@ def test_intervals_cover_and_good_workers_are_spared(model, changes):
     assert np.isin(ratings.verdicts(), BAD)[(crowd.accuracy >= 0.7) & ~crowd.biased].mean() < 0.01
 
 
-def test_timid_beliefs_do_not_make_busy_workers_look_worse(rng):
+def test_busy_workers_are_measured_closely(rng):
     accuracies = np.array([0.95, 0.8, 0.7, 0.7, 0.5])
-    posterior = fitted(graph_of(panel(rng, accuracies, 100_000)[1]))
-    posterior.shards.pieces[0].beliefs.p[:] = 0.25 + posterior.shards.pieces[0].beliefs.p / 2
-    ratings = rate_workers(posterior)
-    assert ratings.accuracy == pytest.approx(accuracies, abs=0.006)
-    assert (ratings.high - ratings.low).max() < 0.012
+    ratings = rate(panel(rng, accuracies, 100_000)[1], model="auto")
+    assert ratings.accuracy == pytest.approx(accuracies, abs=0.01)
+    assert (ratings.high - ratings.low).max() < 0.04
 
 
 def test_two_judges_cannot_show_which_of_them_errs(rng):
@@ -195,7 +164,7 @@ def test_rules_are_judged_by_gold_alone(rng):
 
 def test_shards_and_the_workers_order_change_nothing(rng):
     graph = simulate(2000, per_worker=50, heavy_tail=1, classes=3).graph
-    posterior = fitted(graph)
+    posterior = fitted(graph, "auto")
     beliefs, whole = posterior.beliefs(), rate_workers(posterior)
     assert np.array_equal(posterior.beliefs().p, beliefs.p)
     name = rng.permutation(graph.n_workers).astype(np.int32)

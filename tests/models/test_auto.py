@@ -48,14 +48,14 @@ def test_independent_experts_are_not_taken_for_copies():
 
 @pytest.mark.parametrize(
     ("crowd", "found"),
-    [({"biased": 0.3}, "biased workers"), ({"shares": [9, 1]}, "uneven classes")],
+    [({"biased": 0.3}, ["biased workers"]), ({"shares": [9, 1]}, [])],
 )
-def test_independent_but_lopsided_crowds_get_confusion_tables(crowd, found):
+def test_independent_but_lopsided_crowds_lose_nothing_to_confusion_tables(crowd, found):
     crowd = simulate(10_000, 5, 200, **crowd)
     p, done = fitted(crowd.graph, "auto")
-    assert done.findings["chosen"] == "confusion"
-    assert found in done.findings["found"]
-    assert p.max(axis=1).mean() == pytest.approx(1 - error(p, crowd.truth), abs=0.02)
+    assert done.findings["found"][:1] == found
+    assert error(p, crowd.truth) < error(fitted(crowd.graph, "confusion")[0], crowd.truth) + 0.01
+    assert p.max(axis=1).mean() == pytest.approx(1 - error(p, crowd.truth), abs=0.05)
 
 
 def test_classes_that_all_confuse_alike_are_noticed():

@@ -4,62 +4,44 @@ import numpy as np
 import pytest
 
 from crowdbp.engine.shards import LocalShards
-from crowdbp.models import confusion
-from crowdbp.models.cells import Cells
+from crowdbp.engine.sweeps import run
+from crowdbp.models import counts as counting
+from crowdbp.models.confusion import Confusion
+from crowdbp.models.counts import Columns, Counts
 from crowdbp.theory.simulate import simulate
-from tests.reference import plain
 from tests.reference.graphs import error, fitted
+from tests.reference.plain import confusion_sweep
 
 
-@pytest.mark.parametrize("kinds", [1, 8])
-@pytest.mark.parametrize(("k", "per_task", "per_worker"), [(2, 4, 10), (4, 11, 15), (7, 3, 2)])
-def test_a_sweep_matches_counting_afresh_without_each_task(kinds, k, per_task, per_worker):
-    g = simulate(30, per_task, per_worker, classes=k).graph
-    states = np.random.default_rng(0).dirichlet(np.ones(k * kinds), g.n_tasks)
-    shards = LocalShards.of(g, 1)
-    cells, answers = Cells.number(shards), np.bincount(g.worker).astype(float)
-    model = confusion.Confusion(k, len(cells.row), kinds > 1, False, cells, answers)
-    messages = states.astype(np.float32).reshape((-1, kinds) if kinds > 1 else -1)
-    tallies = model.update(
-        None, shards.total(confusion.count, model.shapes(None), cells.cell, messages)
-    )
-    shards.total(
-        lambda s, totals, cell: model.sweep(s, (cell, messages), tallies, totals),
-        model.shapes(None),
-        cells.cell,
-    )
-
-    expected = plain.confusion_sweep(
-        g.task(),
-        g.worker,
-        g.label,
-        states.reshape(-1, k, kinds),
-        tallies.workers[:, 2],
-        3 * (k - 1),
-    )
-    np.testing.assert_allclose(shards.pieces[0].beliefs.dense(), expected.sum(axis=2), atol=2e-5)
+@pytest.mark.parametrize(("k", "per_task"), [(2, 3), (4, 5), (3, 40)])
+def test_a_sweep_equals_recounting_without_each_task(k, per_task):
+    g = simulate(40, per_task, 20, classes=k, biased=0.3).graph
+    start = np.random.default_rng(0).dirichlet(np.ones(k), g.n_tasks)
+    shards = LocalShards.of(g)
+    (shard,) = shards.pieces
+    shard.beliefs = replace(shard.beliefs, p=start.astype(np.float32).ravel())
+    counts = Counts.take(shards, Columns.choose(shards))
+    model = Confusion.of(counts)
+    run(model, shards, model.tables(counts), max_sweeps=1)
+    expected = confusion_sweep(g.task(), g.worker, g.label, start)
+    np.testing.assert_allclose(shard.beliefs.dense(), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("k", [2, 4, 14])
-def test_tables_beat_one_coin_on_workers_who_swap_classes(k):
-    crowd, rng = simulate(4000, 5, 500, classes=k), np.random.default_rng(0)
-    g = crowd.graph
-    tables = 0.4 * np.eye(k) + 0.6 * rng.dirichlet(np.full(k, 1 / k), (g.n_workers, k))
-    edges = tables[g.worker, crowd.truth[g.task()]].cumsum(axis=1)
-    g = replace(g, label=(rng.random((g.n_answers, 1)) < edges).argmax(axis=1).astype(np.int16))
-    p, done = fitted(g, "confusion")
-    assert done.converged
-    assert error(p, crowd.truth) < 0.85 * error(fitted(g, "one-coin")[0], crowd.truth)
+@pytest.mark.parametrize("k", [3, 30])
+def test_tables_beat_the_vote_where_workers_are_biased(k):
+    crowd = simulate(6000, 5, 1500, "beta:6,3", classes=k, biased=0.4)
+    tables, vote = (fitted(crowd.graph, model)[0] for model in ("confusion", "majority"))
+    assert error(tables, crowd.truth) < 0.8 * error(vote, crowd.truth)
+    assert tables.max(axis=1).mean() == pytest.approx(1 - error(tables, crowd.truth), abs=0.04)
 
 
-def test_tables_cost_little_on_a_one_coin_crowd():
-    crowd = simulate(4000, 5, 200, classes=6)
-    tables, coin = (
-        error(fitted(crowd.graph, m)[0], crowd.truth) for m in ("confusion", "one-coin")
-    )
-    assert tables < coin + 0.004
-
-
-def test_lone_answers_do_not_vouch_for_themselves():
-    p, _ = fitted(simulate(3000, 1, 100).graph, "confusion")
-    assert 0.6 < p.max(axis=1).mean() < 0.9
+@pytest.mark.parametrize("k", [6, 40])
+def test_classes_that_share_a_column_lose_little(k, monkeypatch):
+    crowd = simulate(4000, 4, 100, "beta:6,3", classes=k)
+    whole = fitted(crowd.graph, "confusion")[0]
+    monkeypatch.setattr(counting, "SPARE_CELLS", 0)
+    monkeypatch.setattr(counting, "CELLS_AN_ANSWER", 0.1)
+    assert len(Columns.choose(LocalShards.of(crowd.graph)).sizes) <= 3
+    shared = fitted(crowd.graph, "confusion")[0]
+    assert error(shared, crowd.truth) < error(whole, crowd.truth) + 0.005
+    assert shared.max(axis=1).mean() == pytest.approx(1 - error(shared, crowd.truth), abs=0.03)

@@ -1,10 +1,13 @@
 """Row order, workers' names, threads and shards change nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.jobs import simulated
 from crowdbp.engine.shards import LocalShards, Shard
 from crowdbp.models.registry import fit
 from crowdbp.theory.simulate import simulate
@@ -27,8 +30,7 @@ def shuffled(graph, rng):
 def test_a_rough_crowd(model, k):
     crowd = simulate(1500, 9, 40, "beta:9,1", classes=k, biased=0.2, hard=0.3, heavy_tail=1)
     graph = with_gold(crowd.graph, crowd.truth, 30)
-    p, done = fitted(graph, model)
-    assert done.findings.get("chosen", "pool") == "pool"
+    p, _ = fitted(graph, model)
 
     other, tasks = shuffled(graph, np.random.default_rng(0))
     np.testing.assert_allclose(fitted(other, model)[0][tasks], p, atol=1e-4)
@@ -37,6 +39,18 @@ def test_a_rough_crowd(model, k):
     shards = LocalShards([Shard.of(graph.part(*cut)) for cut in cuts], threads=3)
     posterior = fit(shards, model)
     np.testing.assert_allclose(posterior.beliefs().dense(), p, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_default_has_no_cliffs(seed):
+    """Renamed classes change nothing, and one task more or less changes little."""
+    job = simulated(seed)
+    p, _ = fitted(job.graph(), "auto")
+    names = np.random.default_rng(seed).permutation(job.n_classes)
+    renamed, _ = fitted(replace(job, label=names[job.label]).graph(), "auto")
+    np.testing.assert_allclose(renamed[:, names], p, atol=2e-3)
+    fewer, _ = fitted(job.only(job.task > 0).graph(), "auto")
+    assert abs(fewer.max(axis=1).mean() - p[1:].max(axis=1).mean()) < 0.005 + 1.5 / len(p)
 
 
 @given(

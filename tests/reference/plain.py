@@ -25,24 +25,18 @@ def one_coin(task, worker, label, n_classes, atoms, weights, sweeps=200):
     return _normal(np.array([to_task[task == i].prod(axis=0) for i in range(n)]))
 
 
-def confusion_sweep(task, worker, label, states, firmness, per_kind=None):
-    """One sweep from `states` (tasks, classes, kinds), recounting without each task in turn."""
-    n, k, kinds = states.shape
-    classes, renewed = states.sum(axis=2), np.empty_like(states)
-    crowd = (classes[task, label].sum() + 2) / (len(task) + 3)
-    for i in range(n):
-        rest = task != i
-        errors = 1 + classes[task[rest]].T @ np.eye(k)[label[rest]]
-        errors = _normal(errors * (1 - np.eye(k)))
-        belief = 1 + states.sum(axis=0) - states[i]
-        for u, a in zip(worker[~rest], label[~rest], strict=True):
-            own = rest & (worker == u)
-            asked = states[task[own]].sum(axis=0)
-            given = states[task[own & (label == a)]].sum(axis=0)
-            right = (classes[task[own], label[own]].sum() + 4 * crowd) / (own.sum() + 4)
-            coin = np.where(np.arange(k) == a, right, (1 - right) * errors[:, a])
-            row = (given.sum(axis=1) + firmness[u] * coin) / (asked.sum(axis=1) + firmness[u])
-            row = row[:, None]
-            belief = belief * (row if kinds == 1 else (given + per_kind * row) / (asked + per_kind))
-        renewed[i] = belief / belief.sum()
-    return renewed
+def confusion_sweep(task, worker, label, beliefs):
+    """One sweep from `beliefs` (tasks by classes), recounting each worker without each task."""
+    n, k = beliefs.shape
+    crowd = (beliefs[task, label].sum() + 2) / (len(task) + 3)
+    errors = _normal((1 + beliefs[task].T @ np.eye(k)[label]) * (1 - np.eye(k)))
+    usual = (np.bincount(label, minlength=k) + 1) / (len(task) + k)
+    renewed = np.tile(1 + beliefs.sum(axis=0), (n, 1))
+    for i, u, a in zip(task, worker, label, strict=True):
+        own = (task != i) & (worker == u)
+        asked, given = (beliefs[task[rows]].sum(axis=0) for rows in (own, own & (label == a)))
+        right = (beliefs[task[own], label[own]].sum() + 4 * crowd) / (own.sum() + 4)
+        habit = ((own & (label == a)).sum() / usual[a] + 2 * k) / (own.sum() + 2 * k)
+        coin = np.minimum(habit * np.where(np.arange(k) == a, right, (1 - right) * errors[:, a]), 1)
+        renewed[i] *= (given + 5 * coin) / (asked + 5)
+    return _normal(renewed)

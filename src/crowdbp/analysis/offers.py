@@ -5,18 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdbp.analysis.auction import Auction, Lots
-from crowdbp.analysis.echoes import hear_with_echoes
 from crowdbp.analysis.gain import contests, error_removed, information, variance_removed
-from crowdbp.analysis.jury import sitting
-from crowdbp.analysis.panel import weigh_panel
-from crowdbp.analysis.record import NOBODY
-from crowdbp.analysis.skill import expected_skills
-from crowdbp.analysis.verdicts import FEWEST_CHECKED
+from crowdbp.analysis.record import Record
+from crowdbp.analysis.verdicts import FEWEST_CHECKED, skill_bounds
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.engine.posterior import Posterior
-from crowdbp.models.census import Census
-from crowdbp.models.registry import fit
+from crowdbp.models.registry import by_default
 from crowdbp.models.scale.fit import ScalePosterior
 from crowdbp.models.weighted import answers_per_worker
 from crowdbp.options import BudgetOptions
@@ -24,6 +19,8 @@ from crowdbp.runtime.arrays import Flags, Floats, Ints
 
 TRIALS = 20  # one answer in this many goes to a little-known worker
 TRIAL_ANSWERS = 2  # for each of them, in one round
+USUAL_ANSWERS = 6.0  # the crowd's accuracy counts as this many answers of each worker
+RARE = 0.1  # of an even share; rarer classes count for no more than this
 NONE = np.empty(0, np.int64)
 
 
@@ -61,21 +58,40 @@ def choose_offers(posterior: Posterior, market: Market) -> Offers:
     n = max(posterior.shards.n_workers, named)
     if isinstance(posterior, ScalePosterior):
         return _offers_on_scale(posterior, market, n)
-    posterior = posterior if posterior.calibrated else fit(posterior.shards)
-    shards = posterior.shards
-    with sitting(shards) as jury:
-        hearing, _ = hear_with_echoes(jury)
-        record, group = hearing.bench.record, hearing.bench.group
-        panel = weigh_panel(shards, record.accuracy, group)
-        skill = expected_skills(shards, hearing, n)
-    census = Census.take(shards)
-    if rules := census.are_rules():  # a rule has said all that it will; others must be listed
-        skill[: shards.n_workers][census.one_sided() | (market.available is None)] = 0
-    voice = np.arange(n)
-    voice[: len(group)] = np.where(group == NOBODY, voice[: len(group)], group)
-    lots = _lots(market, posterior.beliefs(), record.shares, panel.correlation)
-    offers = _allot(lots, market, information(skill), voice, jury.answers, record.checked)
+    judged = by_default(posterior)
+    record, beliefs = Record.of(judged), (posterior if posterior.calibrated else judged).beliefs()
+    crowd, skill = record.crowd, _expected_skills(record, n)
+    if rules := bool(crowd.rules.any()):  # a rule has said all that it will; others must be listed
+        skill[: len(crowd.rules)][crowd.rules | (market.available is None)] = 0
+    voice = np.r_[crowd.group, len(crowd.group) : n]
+    lots = _lots(market, beliefs, record.counts.shares, min(crowd.error_correlation, 0.99))
+    offers = _allot(lots, market, information(skill), voice, record.answers, record.checked)
     return replace(offers, rules=rules)
+
+
+def _expected_skills(record: Record, n: int) -> Floats:
+    """For `n` workers, of whom those past the fitted ones are new: 0 for a guesser, at most 1.
+
+    It is accuracy with every class weighed alike, since a worker who leans to the common class
+    settles no contest.
+    """
+    counts, k = record.counts, len(record.counts.shares)
+    if k == 1:
+        return np.zeros(n)
+    weights = np.ones(counts.met.shape[1])
+    sizes = counts.columns.sizes
+    weights[: len(sizes)] /= np.maximum(k * counts.columns.fold(counts.shares) / sizes, RARE)
+    seen = record.checked / np.maximum(record.answers, 1)
+    right, met = (
+        np.pad(table @ weights * seen, (0, n - len(seen))) for table in (counts.right, counts.met)
+    )
+    usual = (right.sum() + (1 + 1 / k) / 2) / (met.sum() + 1)
+    skill: Floats = ((right + USUAL_ANSWERS * usual) / (met + USUAL_ANSWERS) - 1 / k) / (1 - 1 / k)
+    known = skill[: len(seen)]
+    np.minimum(known, skill_bounds(record)[1], out=known)
+    # The answer of a worker who has only ever given one is known before it is asked for.
+    known[((counts.said > 0.5).sum(1) == 1) & (record.answers >= FEWEST_CHECKED)] = 0
+    return skill
 
 
 def _offers_on_scale(posterior: ScalePosterior, market: Market, n: int) -> Offers:
@@ -99,16 +115,21 @@ def _allot(
     cap = min(market.max_per_worker or _usual_cap(market, answers, budget), budget)
     auction = Auction(lots, worth, voice, budget)
     ranked = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth > 0)]
-    known = np.pad(checked, (0, n - len(checked))) >= FEWEST_CHECKED
-    little_known, least = ranked[~known[ranked]], market.least_gain
+    checked = np.pad(checked, (0, n - len(checked))) // market.questions
+    little_known, least = ranked[checked[ranked] < FEWEST_CHECKED], market.least_gain
     reserve = min((budget + TRIALS // 2) // TRIALS, TRIAL_ANSWERS * len(little_known))
+    # A short record may be luck, so at first nobody gets more than would double theirs.
+    earned = np.minimum(cap, np.maximum(checked, TRIAL_ANSWERS))
     # Trials come after the rest, so that the tasks with most to gain get the best workers.
-    askable = auction.sell(ranked, cap - auction.load(), budget - reserve, least)
-    first_trial = last_trial = auction.count
+    auction.sell(ranked, earned, budget - reserve, least)
+    first_trial = auction.count
     if reserve:
         auction.sell(little_known, min(cap, TRIAL_ANSWERS) - auction.load(), reserve, least)
-        last_trial = auction.count
-        askable = auction.sell(ranked, cap - auction.load(), budget, least)
+    last_trial = auction.count
+    askable = auction.sell(ranked, earned - auction.load(), budget, least)
+    while auction.count < budget and (earned < cap)[ranked].any():
+        earned = np.minimum(cap, 2 * earned)
+        askable = auction.sell(ranked, earned - auction.load(), budget, least)
     count = auction.count
     if count < budget:  # would one more be worth it, were it not for the cap?
         askable = auction.sell(ranked, np.ones(n, np.int64), 1, least)

@@ -1,121 +1,107 @@
-"""How each worker has done, counted against some beliefs about the tasks."""
+"""How each worker has done by the posterior, and how firmly the answers show it."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from crowdbp.data.beliefs import ALL_LISTED, REST
 from crowdbp.data.graph import NO_GOLD
-from crowdbp.engine.shards import Shapes, Shard, Totals
-from crowdbp.runtime.arrays import Flags, Floats, Ints
-from crowdbp.runtime.jit import index, kernel
-from crowdbp.runtime.simd import prefetch
+from crowdbp.engine.posterior import Crowd, Posterior
+from crowdbp.engine.shards import Shard, Totals
+from crowdbp.models.counts import Columns, Counts
+from crowdbp.runtime.arrays import Floats
 
 NOBODY = -1
-NO_TABLE = -1  # the row of a worker with too few answers to be followed class by class
-TABLE_ANSWERS = 5  # a worker needs this many answers for each class to get a table
-TABLE_CLASSES = 100  # with more, nobody gets one
-CROWD_WEIGHT = 6.0  # the crowd's accuracy counts as this many answers of each worker
-LEAST_EVENNESS = 8.0
-AHEAD = 16  # answers; in a large crowd a worker's rows are out of the cache, so are fetched early
-SAID, RIGHT, MET = range(3)  # a table's columns: answers naming a class, those right, its tasks
+LEAST_PRIOR, MOST_PRIOR = 2.0, 10.0  # the crowd's accuracy counts as so many of a worker's answers
+# Where no exact model fits, the beliefs themselves may be off, however many answers there are. This
+# is that error's deviation in angles, for each root of doubt. benchmarks/workers.py measures it.
+MODEL_ERROR = 0.27
+GOLD_ANSWERS = 30  # so many answers on random gold halve its variance
 
 
 @dataclass(frozen=True)
 class Record:
-    """Expected counts over the answers that can be checked: against gold, or another answer."""
+    """Arrays have an entry for each worker. An answer is right by its class's probability, b."""
 
-    checked: Floats
-    right: Floats
-    row: Ints  # each worker's place in `tables`, or NO_TABLE
-    tables: Floats  # rows by classes by SAID, RIGHT, MET
-    shares: Floats  # of the classes among the tasks; even, past ALL_LISTED classes
+    crowd: Crowd
+    counts: Counts
+    checked: Floats  # answers on tasks with gold or with another answer
+    on_gold: Floats
+    doubt: Floats  # the sum of b (1 - b), which is the variance of the right answers
+    paired_doubt: Floats  # the part of it on tasks with only two answers
 
     @classmethod
-    def from_totals(cls, totals: Totals, row: Ints) -> "Record":
-        checked, right = np.ascontiguousarray(totals["workers"].T)
-        shares = totals["shares"] + 1
-        return cls(checked, right, row, totals["tables"], shares / shares.sum())
+    def of(cls, posterior: Posterior) -> "Record":
+        shards = posterior.shards
+        assert posterior.crowd, "only the default model's posterior describes the workers"
+        sums = shards.total(_add_up, {"sums": (4, shards.n_workers)})["sums"]
+        return cls(posterior.crowd, Counts.take(shards, Columns.choose(shards)), *sums)
+
+    @property
+    def answers(self) -> Floats:
+        return self.counts.columns.answers
+
+    @cached_property
+    def prior(self) -> tuple[float, float]:
+        """The mean and weight of a Beta prior on accuracy, by the moments of the crowd's."""
+        n, hits = np.maximum(self.answers, 1), self.counts.hits
+        say = self.checked / (self.checked + MOST_PRIOR)
+        halfway = (1 + 1 / max(len(self.counts.shares), 2)) / 2
+        mean = float((say @ (hits / n) + halfway) / (say.sum() + 1))
+        variance = mean * (1 - mean)
+        # Doubt hides a part of the workers' differences, and luck adds to them.
+        spread = (hits / n - mean) ** 2 + self.doubt / n**2 - variance / n
+        between = float((say @ spread + variance / (LEAST_PRIOR + 1)) / (say.sum() + 1))
+        return mean, float(np.clip(variance / max(between, 1e-9) - 1, LEAST_PRIOR, MOST_PRIOR))
 
     @cached_property
     def accuracy(self) -> Floats:
-        """The share right, shrunk toward that of the average worker."""
-        weight = 1 / (self.checked + CROWD_WEIGHT)
-        halfway = (1 + 1 / max(len(self.shares), 2)) / 2
-        crowd = ((self.right * weight).sum() + halfway) / ((self.checked * weight).sum() + 1)
-        shrunk: Floats = (self.right + CROWD_WEIGHT * crowd) * weight
-        return shrunk
+        """The posterior mean."""
+        mean, weight = self.prior
+        shrunk: Floats = (self.counts.hits + weight * mean) / (self.answers + weight)
+        return shrunk.clip(1e-9, 1 - 1e-9)
 
     @cached_property
-    def tabled(self) -> Ints:
-        """The worker of each table."""
-        return np.flatnonzero(self.row != NO_TABLE)
+    def worth(self) -> Floats:
+        """The answers checked against gold that would tell as much: Louis's missing information.
 
-    @cached_property
-    def evenness(self) -> Floats:
-        """For each table, the answers on each class that the worker's one accuracy counts as.
-
-        It is James and Stein's shrinkage: a table counts only as far as the worker's use of the
-        classes strays, beyond luck, from what even mistakes would give.
+        In a small panel each judge is measured by the others, so the doubt counts more than once.
         """
-        k = len(self.shares)
-        p, n = self.accuracy[self.tabled, None], self.checked[self.tabled, None]
-        met = self.tables[:, :, MET]
-        expected = met * p + np.maximum(n - met, 0) * (1 - p) / max(k - 1, 1)
-        straying = ((self.tables[:, :, SAID] - expected) ** 2 / (expected + 1)).sum(1)
-        weight: Floats = n[:, 0] / np.maximum(straying - k, 1e-3)
-        return weight + LEAST_EVENNESS
+        p = self.accuracy
+        known = np.clip(1 - self.doubt / (np.maximum(self.answers, 1) * p * (1 - p)), 0, 1)
+        worth: Floats = self.answers * known ** (1 + min(3 / self._workers, 1))
+        return np.minimum(worth, self.checked)
 
     @cached_property
-    def one_class(self) -> Flags:
-        """Which workers have a table and always give the same answer, as labelling rules do."""
-        flags = np.zeros(len(self.row), np.bool_)
-        flags[self.tabled] = np.count_nonzero(self.tables[:, :, SAID], axis=1) == 1
-        return flags
+    def model_error(self) -> Floats:
+        """The deviation that no further answers would remove, on the scale of `arcsin(sqrt(p))`."""
+        n, crowd = np.maximum(self.answers, 1), self.crowd
+        left = (1 - crowd.bp_weight) ** 2 / (1 + crowd.gold_is_random * self.on_gold / GOLD_ANSWERS)
+        # Two workers alone can never show which of them errs.
+        unsplit = self.paired_doubt / n * min(2 / self._workers, 1) ** 2
+        error: Floats = np.sqrt(MODEL_ERROR**2 * left * self.doubt / n + unsplit**2)
+        return error
+
+    def accuracy_at(self, deviations: float) -> Floats:
+        """A posterior quantile. On the scale of angles, a share's variance depends on n alone."""
+        spread = np.sqrt(0.25 / (self.worth + self.prior[1] + 1) + self.model_error**2)
+        angle = np.arcsin(np.sqrt(self.accuracy)) + deviations * spread
+        quantile: Floats = np.sin(angle.clip(0, np.pi / 2)) ** 2
+        return quantile
+
+    @cached_property
+    def _workers(self) -> float:
+        """Their number, were all as busy as the one behind a random answer."""
+        load = self.answers * self.crowd.discount
+        return float(max(load.sum() ** 2 / max(load @ self.answers, 1), 1))
 
 
-def lay_out(answers: Ints, k: int) -> tuple[Ints, Shapes]:
-    """Each worker's row among the tables, and the shapes of the totals that `tally` adds to."""
-    tabled = (answers >= TABLE_ANSWERS * k) & (k <= TABLE_CLASSES)
-    row = np.where(tabled, np.cumsum(tabled, dtype=np.int32) - 1, np.int32(NO_TABLE))
-    return row, {"workers": (len(answers), 2), "tables": (int(tabled.sum()), k, 3), "shares": (k,)}
-
-
-def tally(shard: Shard, p: Floats, row: Ints, totals: Totals) -> None:
-    """Count the shard's answers against `p`, which is laid out as its beliefs are."""
-    g, b = shard.graph, shard.beliefs
-    _tally(
-        g.start, g.worker, g.label, shard.slots, g.gold, b.start, b.option, p, row,
-        totals["workers"], totals["tables"], totals["shares"],
-    )  # fmt: skip
-
-
-@kernel
-def _tally(
-    start: Ints, worker: Ints, label: Ints, slot: Ints, gold: Ints, first: Ints, option: Ints,
-    p: Floats, row: Ints, workers: Floats, tables: Floats, shares: Floats,
-) -> None:  # fmt: skip
-    k, last = index(len(shares)), index(len(worker) - 1)
-    counts, cells = workers.reshape(-1), tables.reshape(-1)
-    for i in range(len(gold)):
-        if start[i + 1] - start[i] < 2 and gold[i] == NO_GOLD:
-            continue
-        base = index(first[i])
-        if k <= ALL_LISTED:
-            for c in range(k):
-                shares[c] += p[base + c]
-        for e in range(index(start[i]), index(start[i + 1])):
-            u, a = index(worker[e]), index(label[e])
-            soon = worker[min(e + index(AHEAD), last)]
-            prefetch(counts, 2 * soon)
-            prefetch(cells, 3 * (row[soon] * len(shares) + label[min(e + index(AHEAD), last)]))
-            right = p[base + index(slot[e])]
-            workers[u, 0] += 1
-            workers[u, 1] += right
-            if row[u] != NO_TABLE:
-                r = index(row[u])
-                tables[r, a, SAID] += 1
-                tables[r, a, RIGHT] += right
-                for j in range(base, index(first[i + 1] - (option[first[i + 1] - 1] == REST))):
-                    tables[r, index(option[j]), MET] += p[j]
+def _add_up(shard: Shard, totals: Totals) -> None:
+    g, sizes = shard.graph, shard.graph.answers_per_task()
+    right, known = shard.beliefs.p[shard.places()], g.gold != NO_GOLD
+    doubt = right * (1 - right)
+    each = np.repeat((sizes > 1) | known, sizes), np.repeat(known, sizes), doubt
+    for row, values in zip(
+        totals["sums"], (*each, doubt * np.repeat(sizes == 2, sizes)), strict=True
+    ):
+        row += np.bincount(g.worker, values, g.n_workers)

@@ -1,10 +1,8 @@
 """Verdicts on workers. Pay may hang on them, so none is given while the evidence leaves room."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from crowdbp.analysis.record import MET, NOBODY, RIGHT, SAID, Record
+from crowdbp.analysis.record import NOBODY, Record
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 
 MEANINGS = {
@@ -22,7 +20,7 @@ VERDICTS = tuple(MEANINGS)
 
 FEWEST_CHECKED = 8
 PLENTY = 100  # checked answers, past which their number is not what stands in the way of a verdict
-SURE = 0.975  # a bad verdict must hold even at this quantile of the worker's accuracy
+LIKELY, SURE = 1.645, 1.96  # deviations, by which a good and a bad verdict must hold
 # Skill runs from 0, for guessing, to 1. The bands overlap, so enough answers bring a verdict.
 SOME_SKILL, FAIR_SKILL, GOOD_SKILL = 0.05, 0.2, 0.3
 FAIR_ACCURACY, GOOD_ACCURACY = 0.5, 0.55  # with many classes, skill alone is too low a bar
@@ -31,76 +29,83 @@ EXCESS = 0.1  # the share of all their answers by which a leaning worker overuse
 LEAN_ERRORS = 2.5  # standard errors
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    """Each worker's posterior mean, and its quantiles at 5%, 95% and SURE."""
-
-    mean: Floats
-    low: Floats
-    high: Floats
-    at_best: Floats
-
-
-def give_verdicts(
-    record: Record, accuracy: Accuracy, checked: Floats, echoing: Flags, rules: Flags
-) -> tuple[Ints, Ints]:
+def give_verdicts(record: Record, echoing: Flags) -> tuple[Ints, Ints]:
     """Each worker's place in VERDICTS, and the class that a biased one favours."""
-    k = len(record.shares)
-    verdict, favours = np.zeros(len(rules), np.int8), np.full(len(rules), NOBODY, np.int16)
+    k, rules = len(record.counts.shares), record.crowd.rules
+    verdict = np.zeros(len(rules), np.int8)
     if k == 1:
-        return verdict, favours
-    least, most = _skill(record, accuracy)
-    favours[record.tabled] = _favoured(record)
+        return verdict, np.full(len(rules), NOBODY)
+    # Rules overlap wherever their patterns do, whatever the class, so only gold can judge them.
+    checked = np.where(rules, record.on_gold, record.checked)
+    least, most = skill_bounds(record)
+    low, at_best = record.accuracy_at(-LIKELY), record.accuracy_at(SURE)
     # One answer throughout is a bias only if it is no better than chance on the tasks it picks.
-    favours[rules | record.one_class & (least > SOME_SKILL)] = NOBODY
+    one_class = (record.counts.said > 0.5).sum(1) == 1
+    favours = np.where(rules | one_class & (least > SOME_SKILL), NOBODY, _favoured(record))
     # A rule may well beat a rare class's share while it is mostly wrong, and is useful if it does.
-    poor = (most < GOOD_SKILL) | (accuracy.at_best < GOOD_ACCURACY) & ~rules
+    poor = (most < GOOD_SKILL) | (at_best < GOOD_ACCURACY) & ~rules
     findings = {  # a later one overrides an earlier one
         "unclear": (checked >= PLENTY) & ~rules,
-        "reliable": (least > FAIR_SKILL) & (accuracy.low > FAIR_ACCURACY),
+        "reliable": (least > FAIR_SKILL) & (low > FAIR_ACCURACY),
         "uninformative": most < GOOD_SKILL,
         "weak": poor & (least > SOME_SKILL),
-        "adversarial": (accuracy.at_best < 0.9 / k) & (most < 0),
+        "adversarial": (at_best < 0.9 / k) & (most < 0),
         "biased": favours != NOBODY,
         "echoing": echoing & (favours == NOBODY),
     }
     enough = checked >= FEWEST_CHECKED
-    verdict[rules & record.one_class] = VERDICTS.index("one-class rule")
+    verdict[rules] = VERDICTS.index("one-class rule")
     for name, holds in findings.items():
         verdict[holds & enough] = VERDICTS.index(name)
-    return verdict, np.where(enough, favours, np.int16(NOBODY))
+    return verdict, np.where(enough, favours, NOBODY)
 
 
-def _skill(record: Record, accuracy: Accuracy) -> tuple[Floats, Floats]:
+def skill_bounds(record: Record) -> tuple[Floats, Floats]:
     """Bounds on the share of tasks on which each worker knows the class and does not guess.
 
-    A guess may be an even one, or follow the worker's own habits, which scores well where one class
-    is common. The bounds take in both readings.
+    Skill is the accuracy beyond what the worker's own habits would score, so that always naming a
+    common class earns none. It is taken against the classes of their own tasks, which is Youden's
+    index, and against those of the whole job, which credits a specialist. The higher one counts.
     """
-    even, shares = 1 / len(record.shares), record.shares
-    least, most = (accuracy.low - even) / (1 - even), (accuracy.at_best - even) / (1 - even)
-    u, variety = record.tabled, 1 - shares @ shares
-    by_habit = record.tables[:, :, SAID] @ shares / np.maximum(record.checked[u], 1)
-    skill = (accuracy.mean[u] - by_habit) / variety
-    stretch = 1 / np.sqrt(variety * (1 - even))
-    least[record.one_class] = 1  # an even guess is not what they do
-    least[u] = np.minimum(least[u], skill - stretch * (accuracy.mean - accuracy.low)[u])
-    most[u] = np.maximum(most[u], skill + stretch * (accuracy.at_best - accuracy.mean)[u])
+    counts, n = record.counts, np.maximum(record.answers, 1)
+    sizes, k = counts.columns.sizes, len(counts.shares)
+    met, right = counts.met[:, : len(sizes)], counts.right[:, : len(sizes)]
+    own, job = met / n[:, None], counts.columns.fold(counts.shares)[None]
+    # The noise of an answer is mostly that on the rare classes, of which little may be known.
+    rate, say = (right + 1) / (met + 2), own * (1 - own / sizes) ** 2 + 1e-12
+    noise = (say * rate * (1 - rate)).sum(1) / say.sum(1)
+    bounds = []
+    for shares in (own, job):
+        chance = (counts.said * shares / sizes).sum(1) / n
+        variety = np.maximum(1 - (shares**2 / sizes).sum(1), 1e-9)
+        skill = (counts.hits / n - chance) / variety
+        if shares is own:
+            variance = noise / (1 - 1 / k) / variety / (record.worth + 1e-9)
+        else:  # which tasks they happened to meet now adds to the luck
+            mix = np.maximum(chance * (1 - chance), record.accuracy * (1 - record.accuracy))
+            variance = mix / variety**2 / (record.worth + 1e-9)
+        deviation = np.sqrt(variance + record.model_error**2 / (1 - 1 / k) / variety)
+        bounds.append((skill - LIKELY * deviation, skill + SURE * deviation))
+    least, most = np.max(bounds, axis=0)
     return least, most
 
 
 def _favoured(record: Record) -> Ints:
-    """The class that each worker with a table surely leans to, or NOBODY.
+    """The class that each worker surely leans to, or NOBODY.
 
     The lean is how much likelier they are to name the class wrongly than to miss it for any one
     other class. It is zero for a worker who errs evenly, however poor they are.
     """
-    k, checked = len(record.shares), np.maximum(record.checked[record.tabled, None], 1)
-    said, right, met = (record.tables[:, :, column] for column in (SAID, RIGHT, MET))
-    pull = np.clip((said - right + 1) / (checked - met + 2), 1e-9, 1 - 1e-9)
+    counts, n, k = record.counts, record.answers[:, None], len(record.counts.shares)
+    sizes, said = counts.columns.sizes, counts.said
+    met, right = counts.met[:, : len(sizes)], counts.right[:, : len(sizes)]
+    # Only so much of what they did on each side is known, and not assumed.
+    known = (record.worth / np.maximum(record.answers, 1))[:, None]
+    pull = np.clip((said - right + 1) / (n - met + 2), 1e-9, 1 - 1e-9)
     miss = np.clip((met - right + 1) / (met + 2), 1e-9, 1 - 1e-9)
-    miss_variance = miss * (1 - miss) / (met + 2) / (k - 1) ** 2
-    error = np.sqrt(pull * (1 - pull) / (checked - met + 2) + miss_variance)
-    lean = pull - miss / (k - 1) - LEAN_ERRORS * error
-    leans = (lean > STRONG_LEAN) | (lean > LEAN) & (said - met > EXCESS * checked)
-    return np.where(leans.any(1), (lean * leans).argmax(1), NOBODY)
+    variance = pull * (1 - pull) / (known * np.maximum(n - met, 0) + 2)
+    variance += miss * (1 - miss) / (known * met + 2) / (k - 1) ** 2
+    lean = pull - miss / (k - 1) - LEAN_ERRORS * np.sqrt(variance)
+    leans = ((lean > STRONG_LEAN) | (lean > LEAN) & (said - met > EXCESS * n)) & (sizes == 1)
+    first_class = np.unique(counts.columns.of[:-1], return_index=True)[1]
+    return np.where(leans.any(1), first_class[(lean * leans).argmax(1)], NOBODY)

@@ -1,21 +1,20 @@
 """Whom to trust."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdbp.analysis.accuracy import learn_prior, summarise
-from crowdbp.analysis.caution import Marks, with_caution
-from crowdbp.analysis.echoes import hear_with_echoes
-from crowdbp.analysis.jury import sitting
-from crowdbp.analysis.panel import weigh_panel
-from crowdbp.analysis.record import NO_TABLE, NOBODY, Record
-from crowdbp.analysis.verdicts import MEANINGS, SURE, VERDICTS, Accuracy, give_verdicts
+from crowdbp.analysis.record import NOBODY, Record
+from crowdbp.analysis.verdicts import LIKELY, MEANINGS, VERDICTS, give_verdicts
 from crowdbp.engine.posterior import Posterior
-from crowdbp.runtime.arrays import Flags, Floats, Ints
+from crowdbp.engine.shards import Shard
+from crowdbp.models.registry import by_default
+from crowdbp.runtime.arrays import Floats, Ints
 
 __all__ = ["MEANINGS", "VERDICTS", "Ratings", "rate_workers"]
+
+FLAWLESS = 0.95  # workers this accurate share too few mistakes for anyone to be accused
 
 
 @dataclass(frozen=True)
@@ -37,29 +36,40 @@ class Ratings:
 
 
 def rate_workers(posterior: Posterior) -> Ratings:
-    """Rate every worker by gold and by the other workers' answers, after any model's fit."""
-    shards = posterior.shards
-    with sitting(shards) as jury:
-        hearing, echoes = hear_with_echoes(jury)
-        record = hearing.bench.record
-        panel = weigh_panel(shards, record.accuracy, hearing.bench.group)
-    rules, marks, checked = _rules(record), Marks.count(shards), record.checked
-    evidence = with_caution(hearing, marks, panel.correlation, rules)
-    if rules.any():  # only gold earns a rule a verdict
-        record = replace(record, shares=marks.shares)
-        checked = np.where(rules, marks.right + marks.wrong, checked)
-    accuracy = Accuracy(*summarise(evidence, learn_prior(evidence), (0.05, 0.95, SURE)))
-    verdict, favours = give_verdicts(record, accuracy, checked, echoes != NOBODY, rules)
+    posterior = by_default(posterior)
+    record = Record.of(posterior)
+    echoes = _echoed(record)
+    verdict, favours = give_verdicts(record, echoes != NOBODY)
     echoes[verdict != VERDICTS.index("echoing")] = NOBODY
+    tasks, crowd = max(sum(posterior.shards.each(_count_answered)), 1), record.crowd
+    # Each group of duplicates is one voice, and voices that err together count by Kish's rule.
+    voices = max(float(record.answers @ crowd.discount) / tasks, 1)
     return Ratings(
-        jury.answers, accuracy.mean, accuracy.low, accuracy.high, verdict, favours, echoes,
-        panel.size, panel.worth,
+        record.answers.astype(np.int64), record.accuracy, record.accuracy_at(-LIKELY),
+        record.accuracy_at(LIKELY), verdict, favours, echoes, posterior.shards.n_answers / tasks,
+        voices / (1 + (voices - 1) * min(crowd.error_correlation, 1)),
     )  # fmt: skip
 
 
-def _rules(record: Record) -> Flags:
-    """The one-class workers, where they give most of the answers and so mostly judge each other."""
-    if record.checked[record.one_class].sum() <= record.checked.sum() / 2:
-        return np.zeros(len(record.row), np.bool_)
-    rules: Flags = record.one_class | (record.row == NO_TABLE)
-    return rules
+def _echoed(record: Record) -> Ints:
+    """The likely source of each group of duplicates is spared: the busiest, then the most accurate.
+
+    Nothing tells a worker from an exact copy on the same tasks, so there both are named.
+    """
+    group, n, hits = record.crowd.group, record.answers, record.counts.hits
+    erring = ~record.crowd.rules & (record.accuracy < FLAWLESS)
+    members = np.flatnonzero((np.bincount(group)[group] > 1) & erring)
+    ranked = members[np.lexsort((hits[members], n[members]))]
+    source, echoed = np.zeros(len(group), np.int64), np.full(len(group), NOBODY)
+    source[group[ranked]] = ranked  # the last of each group stands
+    copies = members[source[group[members]] != members]
+    echoed[copies] = source[group[copies]]
+    said = record.counts.said
+    twins = copies[np.isclose(hits[copies], hits[echoed[copies]], rtol=1e-6)]
+    twins = twins[np.isclose(said[twins], said[echoed[twins]]).all(1)]
+    echoed[echoed[twins]] = twins
+    return echoed
+
+
+def _count_answered(shard: Shard) -> int:
+    return int(np.count_nonzero(shard.graph.answers_per_task()))

@@ -1,13 +1,13 @@
 """Each task's probability for each class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.runtime.arrays import Flags, Floats, Ints, starts, take_runs
-from crowdbp.runtime.jit import kernel
+from crowdbp.runtime.jit import index, kernel
 
 ALL_LISTED = 10  # up to this many classes, every task lists them all
 REST = -1  # stands for all the classes that a task does not list
@@ -84,6 +84,46 @@ class Beliefs:
         found: Ints = (self._search(task, graph.label) - self.start[task]).astype(np.int16)
         return found
 
+    @property
+    def sizes(self) -> Floats:
+        """How many classes each option stands for."""
+        sizes = np.ones(len(self.p), np.float32)
+        if self.n_classes > ALL_LISTED:
+            sizes[self.start[1:] - 1] = self.n_classes + 1 - np.diff(self.start)
+        return sizes
+
+    def by_task(self, values: Floats | Ints) -> Floats:
+        """For each option, its task's value."""
+        width = self.n_classes if self.n_classes <= ALL_LISTED else np.diff(self.start)
+        return np.repeat(values.astype(np.float32), width)
+
+    def by_class(self, values: Floats) -> Floats:
+        """For each option, its class's value. REST gets the mean of its classes'."""
+        if self.n_classes <= ALL_LISTED:
+            return np.tile(values.astype(np.float32), self.n_tasks)
+        found, last = np.append(values, 0.0)[self.option], self.start[1:] - 1
+        left = values.sum() - np.add.reduceat(found, self.start[:-1])
+        found[last] = np.clip(left / np.maximum(self.sizes[last], 1), values.min(), values.max())
+        return found.astype(np.float32)
+
+    def logits(self, floor: float = 1e-30) -> Floats:
+        """For each option, the log of `floor` plus the probability of any one of its classes."""
+        each = self.p if self.n_classes <= ALL_LISTED else self.p / np.maximum(self.sizes, 1)
+        logits: Floats = np.log(each + np.float32(floor))
+        return logits
+
+    def softmax(self, logits: Floats) -> "Beliefs":
+        """The beliefs over the same options that have these logits."""
+        p = logits.astype(np.float32)
+        _lower(self.start, p)
+        np.exp(p, out=p)
+        return self.normalised(p if self.n_classes <= ALL_LISTED else p * self.sizes)
+
+    def normalised(self, weights: Floats) -> "Beliefs":
+        """The beliefs in proportion to these single-precision weights, which become theirs."""
+        _normalise(self.start, weights)
+        return replace(self, p=weights)
+
     def each_unlisted(self) -> Floats:
         """For each task, the probability of any one class that it does not list."""
         last = self.start[1:] - 1
@@ -147,3 +187,24 @@ def _best(
                 winner = option[j]
                 winners += 1
         label[i], confidence[i], tie[i] = winner, top, winners > 1
+
+
+@kernel
+def _lower(start: Ints, logits: Floats) -> None:
+    """Make each task's highest logit 0, so that no exponential overflows."""
+    for i in range(len(start) - 1):
+        options, top = range(index(start[i]), index(start[i + 1])), logits[index(start[i])]
+        for j in options:
+            top = logits[j] if logits[j] > top else top
+        for j in options:
+            logits[j] -= top
+
+
+@kernel
+def _normalise(start: Ints, p: Floats) -> None:
+    for i in range(len(start) - 1):
+        options, total = range(index(start[i]), index(start[i + 1])), np.float32(0)
+        for j in options:
+            total += p[j]
+        for j in options:
+            p[j] /= total

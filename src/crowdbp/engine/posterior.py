@@ -6,6 +6,19 @@ from typing import Any
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import LocalShards, Shard, Shards
+from crowdbp.runtime.arrays import Flags, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """How the workers depend on each other."""
+
+    group: Ints  # for each worker, the first of those with whom they share their mistakes
+    discount: Floats  # each worker's share of one independent voice
+    rules: Flags  # the workers who name one class only, where such workers give most answers
+    error_correlation: float  # between two workers' being right on one task
+    bp_weight: float  # the share of the beliefs that comes from an exact model
+    gold_is_random: float  # the chance that the gold is a random sample of the tasks
 
 
 @dataclass(frozen=True)
@@ -23,7 +36,7 @@ class Posterior:
     findings: dict[str, Any] = field(default_factory=dict)  # for the summary, so JSON values only
     notes: tuple[str, ...] = ()  # the same in sentences
     calibrated: bool = True  # False where the confidence ranks tasks but is no probability
-    score: float = 0.0  # if known, the log probability of each answer given the others, summed
+    crowd: Crowd | None = None  # only the default model studies it
 
     def beliefs(self) -> Beliefs:
         """Those of every task, copied to this process."""

@@ -11,15 +11,15 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from crowdbp.data.beliefs import Beliefs
-from crowdbp.data.graph import Graph
+from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.scale import Scores
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.simd import aligned
@@ -32,6 +32,17 @@ MOST_ANSWERS = 1 << 20  # a job on this many ends soon enough for Ctrl-C, and it
 FEWEST_ANSWERS = 1 << 14  # below this a second thread costs more than it saves
 
 
+class Tasks(NamedTuple):
+    """A shard's fixed wiring, as kernels take it. `Graph` and `Beliefs` explain the arrays."""
+
+    start: Ints
+    worker: Ints
+    slot: Ints  # the place of each answer's class among its task's options
+    gold: Ints
+    first: Ints  # where each task's options start
+    option: Ints
+
+
 @dataclass
 class Shard:
     """Some tasks with all their answers. Workers and classes keep their global numbers.
@@ -42,7 +53,7 @@ class Shard:
     graph: Graph
     beliefs: Beliefs  # a model fills in the probabilities
     scores: Scores | None = None  # which the model of a scale gives instead
-    kept: dict[str, Any] = field(default_factory=dict)  # for the pool, the copies and the jury
+    blind: Beliefs | None = None  # the same, but with gold tasks as their answers alone have them
 
     @classmethod
     def of(cls, graph: Graph) -> "Shard":
@@ -50,32 +61,52 @@ class Shard:
 
     @classmethod
     def join(cls, parts: Sequence["Shard"]) -> "Shard":
-        graph, beliefs = Graph.join([p.graph for p in parts]), [p.beliefs for p in parts]
-        scores = [p.scores for p in parts if p.scores]
-        return cls(graph, Beliefs.join(beliefs), Scores.join(scores) if scores else None)
+        whole = cls(Graph.join([p.graph for p in parts]), Beliefs.join([p.beliefs for p in parts]))
+        if scores := [p.scores for p in parts if p.scores]:
+            whole.scores = Scores.join(scores)
+        if any(p.blind for p in parts):
+            whole.blind = Beliefs.join([p.blind or p.beliefs for p in parts])
+        return whole
 
     def part(self, first: int, stop: int) -> "Shard":
         scores = self.scores and self.scores.take(slice(first, stop))
-        return Shard(self.graph.part(first, stop), self.beliefs.part(first, stop), scores)
+        blind = self.blind and self.blind.part(first, stop)
+        return Shard(self.graph.part(first, stop), self.beliefs.part(first, stop), scores, blind)
 
     def take(self, tasks: Ints) -> "Shard":
         scores = self.scores and self.scores.take(tasks)
-        return Shard(self.graph.take(tasks), self.beliefs.take(tasks), scores)
+        blind = self.blind and self.blind.take(tasks)
+        return Shard(self.graph.take(tasks), self.beliefs.take(tasks), scores, blind)
 
     def blank(self) -> "Shard":
         """The same answers, with probabilities of its own for a model to fill in."""
         p = self.beliefs.p
-        return Shard(self.graph, replace(self.beliefs, p=np.zeros(p.shape, p.dtype)))
+        blank = Shard(self.graph, replace(self.beliefs, p=np.zeros(p.shape, p.dtype)))
+        blank.slots = self.slots
+        return blank
+
+    def clamped(self) -> Floats:
+        """The probabilities, but with all of a gold task's on its known class."""
+        beliefs, known = self.beliefs, self.graph.gold
+        if known.max(initial=NO_GOLD) == NO_GOLD:
+            return beliefs.p
+        gold = np.repeat(known, np.diff(beliefs.start))
+        return np.where(gold == NO_GOLD, beliefs.p, gold == beliefs.option)
 
     @cached_property
     def slots(self) -> Ints:
         """The place of each answer's class among its task's options."""
         return self.beliefs.slots(self.graph)
 
-    @cached_property
-    def longest_task(self) -> int:
-        """The most answers that a task has, which sizes kernels' scratch."""
-        return int(self.graph.answers_per_task().max())
+    def places(self) -> Ints:
+        """Where in the beliefs each answer's class stands."""
+        found: Ints = np.repeat(self.beliefs.start[:-1], self.graph.answers_per_task()) + self.slots
+        return found
+
+    @property
+    def tasks(self) -> Tasks:
+        g, b = self.graph, self.beliefs
+        return Tasks(g.start, g.worker, self.slots, g.gold, b.start, b.option)
 
 
 class Sharded(Generic[T]):

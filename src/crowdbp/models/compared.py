@@ -11,7 +11,7 @@ from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.errors import InputError
 from crowdbp.models.kos import fit_kos
-from crowdbp.models.majority import fit_majority, places
+from crowdbp.models.majority import fit_majority
 from crowdbp.models.one_coin import fit_one_coin
 from crowdbp.models.weighted import GRAIN, answers_per_worker, fit_mean_field, is_mirrored
 from crowdbp.runtime.arrays import Floats
@@ -66,5 +66,5 @@ def _count_right(shard: Shard, totals: Totals) -> None:
     wins = (beliefs.p >= top - TIE) & (beliefs.option != REST)
     winners = np.add.reduceat(wins, beliefs.start[:-1], dtype=np.int32)
     credit = np.rint(1 / np.maximum(winners, 1) / GRAIN) * GRAIN
-    right = wins[places(shard)] * np.repeat(credit, graph.answers_per_task())
+    right = wins[shard.places()] * np.repeat(credit, graph.answers_per_task())
     totals["right"] += np.bincount(graph.worker, right, graph.n_workers)

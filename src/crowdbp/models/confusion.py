@@ -1,270 +1,186 @@
-"""Message passing with a confusion table for each worker, and optionally for each kind of task.
+"""Message passing with a confusion table for each worker: equations (7) to (9) of docs/method.md.
 
-A worker's message to a task is how they answered their other tasks: expected counts less this
-task's own, each level shrunk toward the one above. Equations (7) to (10) of docs/method.md.
+A worker's message to a task is how they answered their other tasks, shrunk toward one coin whose
+errors fall as the whole crowd's do.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdbp.data.beliefs import ALL_LISTED, REST
-from crowdbp.data.graph import NO_GOLD
+from crowdbp.data.beliefs import REST
 from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
+from crowdbp.engine.shards import Shapes, Shard, Shards, Tasks, Totals
 from crowdbp.engine.sweeps import run
-from crowdbp.models.cells import Cells
-from crowdbp.models.majority import clamp_gold
-from crowdbp.models.seeding import first_states
-from crowdbp.models.tallies import ASKED, BY_ALL, GIVEN, ROW, Tallies, by_kind, tally
-from crowdbp.models.weighted import answers_per_worker
+from crowdbp.models.counts import Columns, Counts, add_counts
+from crowdbp.models.majority import votes
+from crowdbp.models.task_steps import clamped, exponentiate, settle
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import helper, index, kernel
-from crowdbp.runtime.simd import (
-    add_to,
-    aligned,
-    exp,
-    filled,
-    lane_max,
-    lane_sum,
-    larger,
-    load,
-    log,
-    prefetch,
-    store,
-)
 
-ZERO, ONE = np.float32(0), np.float32(1)
-KIND_ANSWERS = 3  # for each wrong class: how many answers a worker's row counts for in a kind
-# A product starts at HEADROOM, so that RUN factors of FLOOR and a share still fit a float32.
-HEADROOM, FLOOR, RUN = np.float32(1e30), np.float32(1e-7), 8
-TINY = np.float32(1e-37)
-AHEAD = 48  # cells between asking for one and using it
-# Tasks all move at once, so with full steps two that share workers swap kinds for ever.
-KIND_STEP = np.float32(0.8)
+ROW_ANSWERS = np.float32(5)  # the one-coin model counts as this many answers in a table's row
+CROWD_ANSWERS = 4  # a worker's accuracy starts from this many answers at the crowd's
+HABIT_ANSWERS = 2  # for each class: their use of the classes starts from so many at the crowd's
+LONE_DOUBT = 0.2  # nothing contradicts a lone answer, so a sure start would stay sure
+FOLD = 16  # a product of this many factors still fits a float64
 # Tables go on drifting long after the labels have settled, to no gain in accuracy.
 TOLERANCE = 5e-3
+ZERO, ONE = np.float32(0), np.float32(1)
+NONE = np.empty(0, np.float32)
+
+
+class Tables(NamedTuple):
+    """What a sweep needs to know of the workers, in single precision and by columns."""
+
+    cells: Floats
+    met: Floats
+    accuracy: Floats  # a and b of each worker: without an answer right by x, it is a - b x
+    habit: Floats  # how much more often than the crowd each worker names each column
+    errors: Floats  # the crowd's share of wrong answers in each column, for each true column
+    column: Ints
+    sizes: Floats
+    discount: Floats  # the power of each worker's messages; empty if all are 1
+    shares: Floats  # of the classes
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """A task's state is its probability for each option and kind, with gold clamped."""
+    columns: Columns
+    habit: Floats
+    discount: Floats
+    learn_shares: bool = True
+    name = "confusion"
 
-    n_classes: int
-    n_cells: int
-    kinds: bool
-    scored: bool  # whether sweeps with kinds add up how well the other answers predict each
-    cells: Cells
-    answers: Floats  # of each worker
+    @classmethod
+    def of(cls, counts: Counts, discount: Floats = NONE) -> "Confusion":
+        said, answers = counts.said, counts.columns.answers.astype(np.float32)
+        usual = (said.sum(0) + counts.columns.sizes) / (answers.sum() + len(counts.shares))
+        imagined = HABIT_ANSWERS * len(counts.shares)
+        habit = (np.maximum(said - 1, 0) / usual + imagined) / (answers[:, None] - 1 + imagined)
+        return cls(counts.columns, habit, discount)
 
-    @property
-    def name(self) -> str:
-        return "kinds" if self.kinds else "confusion"
+    def begin(self, shard: Shard, local: Floats = NONE) -> Floats:
+        """There are no messages to keep, only each option's factor on its class's share."""
+        return local
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Only `update` reads the large fields, and it never runs on a node."""
-        return {**vars(self), "cells": None, "answers": None}
+    def shapes(self, shared: Tables) -> Shapes:
+        return self.columns.shapes()
 
-    def begin(self, shard: Shard, cell: Ints, states: Floats) -> tuple[Ints, Floats]:
-        return cell, states
-
-    def shapes(self, shared: Tallies | None) -> Shapes:
-        return {
-            "counts": by_kind(self.n_cells, self.kinds),
-            "shares": by_kind(self.n_classes + 1, self.kinds),
-            "score": (1,),
-        }
-
-    def sweep(
-        self, shard: Shard, messages: tuple[Ints, Floats], shared: Tallies, totals: Totals
-    ) -> float:
-        cell, states = messages
-        g, b, t = shard.graph, shard.beliefs, shared
-        widest, longest = g.n_classes + 1, shard.longest_task
-        n_factors = longest * min(widest, longest + ALL_LISTED) if self.scored else 0
-        per_kind = KIND_ANSWERS * max(g.n_classes - 1, 1)
-        change = _believe(
-            g.start, g.worker, shard.slots, g.gold, b.start, b.option, b.p, cell,
-            states, t.given, t.asked, t.brief.ravel(), t.brief.view(np.uint32).ravel(),
-            t.workers.ravel(), t.errors, t.shares, float(t.shares.sum(dtype=np.float64)),
-            np.float32(per_kind), totals["score"],
-            aligned(by_kind(n_factors, self.kinds)), aligned(by_kind(widest, self.kinds)),
-            aligned((widest,)), aligned((widest,)), *aligned((3, longest)),
-        )  # fmt: skip
-        count(shard, totals, cell, states)
+    def sweep(self, shard: Shard, messages: Floats, shared: Tables, totals: Totals) -> float:
+        prior = shard.beliefs.by_class(shared.shares)
+        if len(messages):
+            prior *= messages
+        change = _believe(shard.tasks, prior, shared, shard.beliefs.p)
+        add_counts(shard, totals, shared.column)
         return change
 
-    def update(self, shared: Tallies | None, totals: Totals) -> Tallies:
-        return tally(self.cells, self.answers, totals)
+    def update(self, shared: Tables, totals: Totals) -> Tables:
+        return self.tables(Counts.of(self.columns, totals))
+
+    def tables(self, counts: Counts) -> Tables:
+        answers, sizes, k = self.columns.answers, self.columns.sizes, len(counts.shares)
+        hits = counts.hits + CROWD_ANSWERS * (counts.hits.sum() + 2) / (answers.sum() + 3)
+        others = np.maximum(answers - 1, 0) + CROWD_ANSWERS
+        errors = np.einsum("uas->as", counts.cells)[:-1]
+        errors += sizes[:, None] - np.eye(*errors.shape)  # one imagined error of every kind
+        errors /= np.maximum(errors.sum(0), 1)
+        accuracy = np.column_stack([hits / others, 1 / others]).astype(np.float32)
+        shares = counts.shares if self.learn_shares else np.full(k, 1 / k)
+        return Tables(
+            counts.cells, counts.met, accuracy, self.habit, errors, self.columns.of, sizes,
+            self.discount, shares,
+        )  # fmt: skip
 
 
 def fit_confusion(shards: Shards) -> Posterior:
-    fit = run_confusion(shards, Cells.number(shards), answers_per_worker(shards))
-    shards.each(clamp_gold)
-    return fit
+    shards.each(start_from_vote)
+    counts = Counts.take(shards, Columns.choose(shards))
+    model = Confusion.of(counts)
+    done = run(model, shards, model.tables(counts), tolerance=TOLERANCE)
+    return Posterior(shards, model.name, done.sweeps, done.converged)
 
 
-def run_confusion(
-    shards: Shards,
-    cells: Cells,
-    answers: Floats,
-    tastes: Floats | None = None,
-    scored: bool = False,
-) -> Posterior:
-    """Start from the vote; with `tastes`, tasks also have kinds. Gold's beliefs stay unclamped."""
-    kinds = tastes is not None
-    model = Confusion(shards.n_classes, len(cells.row), kinds, scored, cells, answers)
-    states = shards.make(first_states, tastes)
-    start = model.update(None, shards.total(count, model.shapes(None), cells.cell, states))
-    done = run(model, shards, start, cells.cell, states, tolerance=TOLERANCE)
-    score = float(done.totals["score"][0])
-    return Posterior(shards, model.name, done.sweeps, done.converged, score=score)
+def start_from_vote(shard: Shard, weights: Floats | None = None) -> None:
+    b, lone = shard.beliefs, shard.graph.answers_per_task() < 2
+    doubt = b.by_task(np.where(lone, LONE_DOUBT / (1 - LONE_DOUBT), 0) / b.n_classes) * b.sizes
+    shard.beliefs = b.normalised(votes(shard, weights) + doubt)
 
 
-def count(shard: Shard, totals: Totals, cell: Ints, states: Floats) -> None:
-    g, b = shard.graph, shard.beliefs
-    _count(g.start, b.start, b.option, cell, states, totals["counts"], totals["shares"])
+def one_against_rest(shard: Shard, tables: Tables) -> Floats:
+    """Each option's log odds by the workers' rates of hits and of false alarms on its class."""
+    logits = np.zeros_like(shard.beliefs.p)
+    false_alarms = np.einsum("uas->ua", tables.cells[:, :-1])
+    _against_rest(shard.tasks, tables, false_alarms, shard.clamped(), logits)
+    return logits
 
 
 @kernel
-def _count(
-    start: Ints, first: Ints, option: Ints, cell: Ints, states: Floats, counts: Floats,
-    shares: Floats,
-) -> None:  # fmt: skip
-    """Equation (7): each answer adds its task's state to its worker's counts."""
-    place = 0
-    for i in range(len(start) - 1):
-        options = range(index(first[i]), index(first[i + 1]))
-        _fetch_ahead(counts, 1, cell, place, (start[i + 1] - start[i]) * (first[i + 1] - first[i]))
-        for _ in range(start[i], start[i + 1]):
-            for j in options:
-                if option[j] != REST:
-                    add_to(counts, cell[index(place)], load(states, j))
-                place += 1
-        for j in options:
-            add_to(shares, len(shares) - 1 if option[j] == REST else option[j], load(states, j))
-
-
-@kernel
-def _believe(
-    start: Ints, worker: Ints, slot: Ints, gold: Ints, first: Ints, option: Ints, p: Floats,
-    cell: Ints, states: Floats, given: Floats, asked: Floats, brief: Floats, rows: Ints,
-    workers: Floats, errors: Floats, shares: Floats, all_shares: float,
-    per_kind: np.float32, score: Floats, factors: Floats, weights: Floats, own: Floats,
-    votes: Floats, right: Floats, echoed: Floats, firm: Floats,
-) -> float:  # fmt: skip
-    """Equations (8) to (10). `rows` is `brief` read as integers; the last seven are scratch.
-
-    A state is what the task added to the counts, so taking it away leaves the other tasks' word.
-    """
-    place, change = 0, 0.0
-    each_share, n_kinds = np.float32(1 / all_shares), lane_sum(filled(states, 1))
+def _believe(tasks: Tasks, prior: Floats, tables: Tables, p: Floats) -> float:
+    """Equation (9): b_i(s) is the prior times T_u(answer | s) of each of the task's workers."""
+    start, worker, slot, gold, first, option = tasks
+    room, discount, change = len(tables.column), tables.discount, 0.0
+    at, own, mine = np.empty(room, np.uintp), np.empty(room, p.dtype), np.empty(room, p.dtype)
+    belief, logs, by_column = np.empty(room), np.zeros(room), np.zeros(room, p.dtype)
     for i in range(len(gold)):
-        low, n, base, width = start[i], start[i + 1] - start[i], first[i], first[i + 1] - first[i]
-        _fetch_ahead(brief, 4, cell, place, n * width)
-        if states.ndim == 2:
-            _fetch_ahead(given, 1, cell, place, n * width)
+        base, width = index(first[i]), index(first[i + 1] - first[i])
+        # What the task added to the counts is taken away, to leave the other tasks' word.
         for j in range(width):
-            own[j], votes[j] = lane_sum(load(states, base + j)), ZERO
-        for e in range(n):
-            u, a = worker[index(low + e)], index(slot[index(low + e)])
-            right[e] = load(workers, 3 * u) - load(workers, 3 * u + 1) * own[a]
-            firm[e] = load(workers, 3 * u + 2)
-            votes[a] += ONE
-        for e in range(n):
-            echoed[e] = votes[index(slot[index(low + e)])]
-
-        unlisted, top = all_shares, np.float32(-np.inf)
+            at[j] = tables.column[option[base + j]]
+            own[j] = clamped(p[base + j], option[base + j], gold[i])
+            by_column[at[j]] += own[j]
+            belief[j] = prior[base + j] * (room - width if option[base + j] == REST else 1)
         for j in range(width):
-            k, state, mine = option[index(base + j)], load(states, base + j), own[j]
-            if k == REST:
-                share = filled(states, unlisted / n_kinds)
-                each_error = ONE / np.float32(len(errors) - 1)
-            else:
-                share = load(shares, k) - state
-                each_error = ONE / larger(load(errors, k) - mine * (np.float32(n) - votes[j]), ONE)
-                unlisted -= lane_sum(load(shares, k))
-            product, logs = filled(states, HEADROOM), filled(states, 0)
-            for e in range(n):
-                if k == REST:
-                    factor = filled(states, (ONE - right[e]) * each_error)
-                else:
-                    c = cell[index(place + e * width + j)]
-                    error = (load(brief, 4 * c + BY_ALL) - mine * echoed[e]) * each_error
-                    coin = (ONE - right[e]) * error
-                    # Arithmetic, since a branch on the answer would be mispredicted.
-                    coin += np.float32(slot[index(low + e)] == j) * (right[e] - coin)
-                    seen = larger(load(brief, 4 * c + GIVEN) - mine, ZERO) + firm[e] * coin
-                    row = seen / (load(brief, 4 * c + ASKED) - mine + firm[e])
-                    factor = filled(states, row)
-                    if states.ndim == 2:
-                        factor = larger(load(given, c) - state, ZERO) + per_kind * row
-                        factor = factor / (load(asked, rows[index(4 * c + ROW)]) - state + per_kind)
-                factor = larger(factor, FLOOR)
-                if states.ndim == 2 and len(factors):
-                    store(factors, e * width + j, factor)
-                if e & (RUN - 1) == 0 and e:
-                    logs, product = logs + log(product), filled(states, HEADROOM)
-                product = product * factor
-            product = product * (larger(share, ONE) * each_share)
-            if n > RUN:
-                product = logs + log(product)
-                top = larger(top, lane_max(product))
-            store(weights, j, product)
-        place += n * width
-
-        for j in range(width if n > RUN else 0):
-            store(weights, j, larger(exp(load(weights, j) - top), TINY))
-        change += _renew(base, width, gold[i], option, weights, own, p, states)
-        if states.ndim == 2 and len(factors):
-            score[0] += _predict(n, width, weights, factors)
+            mine[j] = by_column[at[j]]
+        for e in range(index(start[i]), index(start[i + 1])):
+            u = index(worker[e])
+            power = discount[u] if len(discount) else ONE
+            _multiply(tables, u, index(slot[e]), power, at, own, mine, width, belief)
+            if (e - index(start[i])) % index(FOLD) == index(FOLD - 1):
+                for j in range(width):
+                    logs[j], belief[j] = logs[j] + math.log(belief[j]), 1.0
+        if start[i + 1] - start[i] >= FOLD:
+            for j in range(width):
+                logs[j], belief[j] = 0.0, logs[j] + math.log(belief[j])
+            exponentiate(belief, width)
+        change += settle(belief, width, p, base)
+        for j in range(width):
+            by_column[at[j]] = 0
     return change
 
 
 @helper
-def _fetch_ahead(table: Floats, rows_a_cell: int, cell: Ints, place: int, count: int) -> None:
-    """Ask for the cells that follow. In a flat table, neighbours share a cache line."""
-    for at in range(place + AHEAD, place + AHEAD + count, 1 if table.ndim == 2 else 2):
-        if at < len(cell):
-            prefetch(table, rows_a_cell * cell[index(at)])
-
-
-@helper
-def _renew(
-    base: int, width: int, gold: int, option: Ints, weights: Floats, sums: Floats, p: Floats,
-    states: Floats,
-) -> float:  # fmt: skip
-    """Make a task's belief and state from its weights, which are left normalised and clamped."""
-    total, change = ZERO, 0.0
+def _multiply(
+    t: Tables, u: int, a: int, power: Any, at: Ints, own: Floats, mine: Floats, width: int,
+    belief: Floats,
+) -> None:  # fmt: skip
+    """Equation (8): T_u(a | s) = (N_u(a, s) + kappa C_u(a | s)) / (N_u(s) + kappa), for each s."""
+    row, right = at[a], t.accuracy[u, 0] - t.accuracy[u, 1] * own[a]
+    habit, part, last = t.habit[u, row], ONE / t.sizes[row], index(t.cells.shape[1] - 1)
+    hit = max(t.cells[u, last, row] - own[a], ZERO) + ROW_ANSWERS * min(right * habit, ONE)
     for j in range(width):
-        sums[j] = lane_sum(load(weights, j))
-        total += sums[j]
-    scale = ONE / total
-    for j in range(width):
-        change += (sums[j] * scale - p[index(base + j)]) ** 2
-        p[index(base + j)] = sums[j] * scale
-        clamped = scale
-        if gold != NO_GOLD:
-            clamped = ONE / sums[j] if gold == option[base + j] else ZERO
-        state = load(weights, j) * clamped
-        store(weights, j, state)
-        if states.ndim == 2:
-            state = state * KIND_STEP + load(states, base + j) * (ONE - KIND_STEP)
-        store(states, base + j, state)
-    return change
+        wrong = t.cells[u, row, at[j]] - mine[j] + (own[a] if at[j] == row else ZERO)
+        coin = min((ONE - right) * habit * t.errors[row, at[j]], ONE)
+        miss = (max(wrong, ZERO) + ROW_ANSWERS * coin) * part
+        factor = (hit if j == a else miss) / (t.met[u, at[j]] - mine[j] + ROW_ANSWERS)
+        if at[j] == last:  # REST, on which every answer is wrong by definition, so it has no table
+            factor = coin * part
+        belief[j] *= factor if power == ONE else factor**power
 
 
-@helper
-def _predict(n: int, width: int, weights: Floats, factors: Floats) -> float:
-    """The log probability of each of a task's answers given its others, summed."""
-    logs, surprise = 0.0, 1.0
-    for e in range(n):
-        without = filled(weights, 0)
-        for j in range(width):
-            without = without + load(weights, j) / load(factors, e * width + j)
-        surprise *= lane_sum(without)
-        if surprise > 1e200:
-            logs, surprise = logs + math.log(surprise), 1.0
-    return -logs - math.log(surprise)
+@kernel
+def _against_rest(tasks: Tasks, t: Tables, alarms: Floats, p: Floats, logits: Floats) -> None:
+    """Equation (10): the log of P(a | class a) / P(a | any other class), added over the answers."""
+    start, worker, slot, _, first, option = tasks
+    rivals, last = np.float32(len(t.column) - 2), index(t.cells.shape[1] - 1)
+    for i in range(len(start) - 1):
+        for e in range(index(start[i]), index(start[i + 1])):
+            u, j = index(worker[e]), index(first[i] + slot[e])
+            own, c = p[j], index(t.column[option[j]])
+            right, met = t.accuracy[u, 0] - t.accuracy[u, 1] * own, t.met[u, c] - own
+            hit = (t.cells[u, last, c] - own + ROW_ANSWERS * right) / (met + ROW_ANSWERS)
+            others = (ONE / t.accuracy[u, 1] - np.float32(CROWD_ANSWERS)) * t.sizes[c] - met
+            wrong = max(alarms[u, c] - (ONE - own), ZERO) + ROW_ANSWERS * (ONE - right)
+            odds = hit * (max(others, ZERO) + ROW_ANSWERS * rivals) / wrong
+            logits[j] += math.log(odds) * (t.discount[u] if len(t.discount) else ONE)

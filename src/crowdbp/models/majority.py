@@ -1,39 +1,41 @@
-"""Majority vote."""
+"""Votes, plain or weighted."""
 
 import numpy as np
 
-from crowdbp.data.beliefs import REST
-from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shard, Shards
-from crowdbp.runtime.arrays import Ints
+from crowdbp.engine.shards import Shard, Shards, Tasks
+from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.jit import index, kernel
+
+NO_VOTE = np.float32(1e-20)  # for each class, so that a task without answers is even
 
 
 def fit_majority(shards: Shards) -> Posterior:
-    shards.each(vote)
-    shards.each(clamp_gold)
+    shards.each(_believe_vote)
     return Posterior(shards, "majority", calibrated=False)
 
 
-def vote(shard: Shard) -> None:
-    """Believe each class by its share of the task's answers."""
-    beliefs, graph = shard.beliefs, shard.graph
-    votes = np.bincount(places(shard), minlength=len(beliefs.p))
-    width = np.diff(beliefs.start)
-    count = np.repeat(graph.answers_per_task(), width)
-    even = np.where(beliefs.option == REST, 1.0, 1 / graph.n_classes)
-    beliefs.p[:] = np.where(count > 0, votes / np.maximum(count, 1), even)
+def votes(shard: Shard, weights: Floats | None = None, column: Ints | None = None) -> Floats:
+    """The votes for each option. An answer counts `weights[worker]`, or 1 without them.
 
-
-def clamp_gold(shard: Shard) -> None:
-    """Give each gold task's known class all of its probability."""
-    beliefs, known = shard.beliefs, shard.graph.gold
-    if known.max() != NO_GOLD:
-        gold = np.repeat(known, np.diff(beliefs.start))
-        np.copyto(beliefs.p, gold == beliefs.option, where=gold != NO_GOLD)
-
-
-def places(shard: Shard) -> Ints:
-    """Where in the shard's beliefs each answer's class stands."""
-    found: Ints = np.repeat(shard.beliefs.start[:-1], shard.graph.answers_per_task()) + shard.slots
+    Given each class's `column`, the weights are a table of workers by columns.
+    """
+    g, found = shard.graph, np.zeros(len(shard.beliefs.p), np.float32)
+    weights = np.ones(g.n_workers, np.float32) if weights is None else weights
+    column = np.zeros(g.n_classes, np.int16) if column is None else column
+    _add_votes(shard.tasks, g.label, weights.reshape(g.n_workers, -1), column, found)
     return found
+
+
+def _believe_vote(shard: Shard) -> None:
+    shard.beliefs = shard.beliefs.normalised(votes(shard) + NO_VOTE * shard.beliefs.sizes)
+    shard.beliefs.p[:] = shard.clamped()
+
+
+@kernel
+def _add_votes(tasks: Tasks, label: Ints, weights: Floats, column: Ints, found: Floats) -> None:
+    start, worker, slot, _, first, _ = tasks
+    for i in range(len(start) - 1):
+        for e in range(index(start[i]), index(start[i + 1])):
+            weight = weights[index(worker[e]), index(column[index(label[e])])]
+            found[index(first[i] + slot[e])] += weight

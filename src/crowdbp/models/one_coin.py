@@ -6,17 +6,17 @@ The equations are those of docs/method.md.
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crowdbp.data.beliefs import REST
-from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.prior import Prior
 from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
-from crowdbp.engine.sweeps import TOLERANCE, run
-from crowdbp.models.majority import clamp_gold
+from crowdbp.engine.shards import Shapes, Shard, Sharded, Shards, Tasks, Totals
+from crowdbp.engine.sweeps import TOLERANCE, Run, run
 from crowdbp.models.skills import Skills, first_guess, infer_skills, padded_atoms
+from crowdbp.models.task_steps import clamped, class_shares, exponentiate, settle
 from crowdbp.models.weighted import is_mirrored, log_odds
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
@@ -26,75 +26,100 @@ LEARNING_TOLERANCE = 1e-3  # a learned prior is less sure than this, so further 
 MIRROR_ANSWERS = 20  # how firmly each worker is first held to the opposite of their accuracy
 SPARE = np.float32(0.1)  # of an answer, left over when a worker's only miss is taken out
 FOLD = 16  # a product of this many odds still fits a float64
+NONE = np.empty(0, np.float32)
 AHEAD = 16  # answers between asking for a worker's row and using it
+
+
+class Powers(NamedTuple):
+    """What each worker's messages are raised to. Both are empty in the paper's model."""
+
+    attention: Floats = NONE  # below 1 for a worker who ignores the task
+    discount: Floats = NONE  # below 1 for a duplicate, whose whole group is left out with them
+
+
+class Shared(NamedTuple):
+    skills: Skills
+    shares: Floats  # of the classes
+
+
+class Messages(NamedTuple):
+    right: Floats  # x, each answer's chance of being right, judged by its task's other answers
+    local: Floats  # for each option, a factor on its class's share; empty if shares are even
+
+
+class Atoms(NamedTuple):
+    """In rows of lanes: at each atom, the chance of the right answer and of any one wrong one."""
+
+    right: Floats
+    wrong: Floats
 
 
 @dataclass(frozen=True)
 class OneCoin:
-    """An answer's message is x, the probability that it is right, judged by the task's others."""
-
     n_classes: int
     guess: Prior | None  # where the learning of a prior starts, if it is learned
+    powers: Powers
     name = "one-coin"
 
-    def begin(self, shard: Shard) -> Floats:
-        return np.full(shard.graph.n_answers, 1 / self.n_classes, np.float32)
+    def begin(self, shard: Shard, local: Floats = NONE) -> Messages:
+        return Messages(np.full(shard.graph.n_answers, 1 / self.n_classes, np.float32), local)
 
-    def shapes(self, shared: Skills) -> Shapes:
-        return {"evidence": shared.posterior.shape, "score": (1,)}
+    def shapes(self, shared: Shared) -> Shapes:
+        return {"evidence": shared.skills.posterior.shape, "classes": (self.n_classes + 1,)}
 
-    def sweep(self, shard: Shard, messages: Floats, shared: Skills, totals: Totals) -> float:
-        g, b = shard.graph, shard.beliefs
-        right, wrong = (p.astype(np.float32).reshape(-1, WIDTH) for p in self.rates(shared.prior))
-        posterior, evidence = (t.reshape(-1, WIDTH) for t in (shared.posterior, totals["evidence"]))
-        odds = np.empty_like(messages)
-        _to_tasks(g.worker, messages, right, wrong, posterior, shared.curves, g.n_classes, odds)
-        change = _believe(
-            g.start, shard.slots, g.gold, g.n_classes, b.start, b.option, b.p, odds, messages,
-            totals["score"], np.ones(g.n_classes + 1), np.zeros(g.n_classes + 1),
-        )  # fmt: skip
-        _to_workers(g.worker, messages, right, wrong, evidence)
+    def sweep(self, shard: Shard, messages: Messages, shared: Shared, totals: Totals) -> float:
+        worker, b, skills, x = shard.graph.worker, shard.beliefs, shared.skills, messages.right
+        atoms = Atoms(*(p.astype(np.float32).reshape(-1, WIDTH) for p in self.rates(skills.prior)))
+        posterior, evidence = (t.reshape(-1, WIDTH) for t in (skills.posterior, totals["evidence"]))
+        prior = messages.local * b.by_class(shared.shares) if len(messages.local) else NONE
+        _to_tasks(worker, atoms, posterior, skills.curves, b.n_classes, x)
+        change = _believe(shard.tasks, prior, self.powers, x, b.p, totals["classes"])
+        _to_workers(worker, atoms, x, evidence)
         return change
 
-    def update(self, shared: Skills, totals: Totals) -> Skills:
-        return infer_skills(shared.prior, totals["evidence"], self.guess)
+    def update(self, shared: Shared, totals: Totals) -> Shared:
+        skills = infer_skills(shared.skills.prior, totals["evidence"], self.guess)
+        return Shared(skills, class_shares(totals["classes"]))
 
     def rates(self, prior: Prior) -> tuple[Floats, Floats]:
-        """At each atom, the probability of the right answer and of any one wrong answer."""
         atoms = padded_atoms(prior)
         return atoms, (1 - atoms) / max(self.n_classes - 1, 1)
 
+    def start(self, prior: Prior, evidence: Floats) -> Shared:
+        return Shared(infer_skills(prior, evidence), np.full(self.n_classes, 1 / self.n_classes))
+
 
 def fit_one_coin(shards: Shards, prior: Prior | None = None) -> Posterior:
-    fit = run_one_coin(shards, prior)
-    shards.each(clamp_gold)
-    return fit
-
-
-def run_one_coin(shards: Shards, prior: Prior | None) -> Posterior:
     """Gold is clamped in the messages, but its tasks' beliefs are what the answers alone say."""
-    model = OneCoin(shards.n_classes, None if prior else first_guess(shards.n_classes))
     tolerance = TOLERANCE if prior else LEARNING_TOLERANCE
-    prior = prior or first_guess(shards.n_classes)
-    right, wrong = model.rates(prior)
-    start = infer_skills(prior, np.zeros((shards.n_workers, len(right))))
-    done = run(model, shards, start, tolerance=tolerance)
-    sweeps = done.sweeps
-    accuracy = np.einsum("uq,q->u", done.shared.posterior, right)
-    if is_mirrored(shards, log_odds(accuracy, model.n_classes)):
+    done = propagate(shards, prior, Powers(), tolerance=tolerance)
+    sweeps, k = done.sweeps, shards.n_classes
+    model = OneCoin(k, None if prior else first_guess(k), Powers())
+    right, wrong = model.rates(prior := prior or first_guess(k))
+    accuracy = np.einsum("uq,q->u", done.shared.skills.posterior, right)
+    if is_mirrored(shards, log_odds(accuracy, k)):
         opposite = MIRROR_ANSWERS * (np.outer(accuracy, np.log(wrong / right)) + np.log(right))
-        done = run(model, shards, infer_skills(prior, opposite), tolerance=tolerance)
+        done = run(model, shards, model.start(prior, opposite), tolerance=tolerance)
         sweeps += done.sweeps
-    score = float(done.totals["score"][0])
-    return Posterior(shards, model.name, sweeps, done.converged, done.shared.prior, score=score)
+    return Posterior(shards, model.name, sweeps, done.converged, done.shared.skills.prior)
+
+
+def propagate(
+    shards: Shards, prior: Prior | None, powers: Powers, *local: Sharded[Floats], **limits: Any
+) -> Run[Shared, Messages]:
+    """Sweep from even messages. The classes' shares are learned only if `local` is given."""
+    guess = first_guess(shards.n_classes)
+    model = OneCoin(shards.n_classes, None if prior else guess, powers)
+    nothing = np.zeros((shards.n_workers, len(padded_atoms(prior or guess))))
+    return run(model, shards, model.start(prior or guess, nothing), *local, **limits)
 
 
 @kernel
 def _to_tasks(
-    worker: Ints, x: Floats, right: Floats, wrong: Floats, posterior: Floats, curves: Floats,
-    k: int, odds: Floats,
-) -> None:  # fmt: skip
-    """Equation (3): divide an answer's own factor out of its worker's posterior."""
+    worker: Ints, atoms: Atoms, posterior: Floats, curves: Floats, k: int, x: Floats
+) -> None:
+    """Equation (3): divide an answer's own factor out of its worker's posterior. x becomes odds."""
+    right, wrong = atoms
     rows, others = len(right), np.float32(k - 1 if k > 1 else 1)
     for e in range(len(x)):
         if e + AHEAD < len(x):
@@ -112,62 +137,53 @@ def _to_tasks(
             own = agree * hits * others / (agree * hits * others + differ * misses)
             by_curve = others * (hits - own + SPARE) / (misses - (np.float32(1) - own) + SPARE)
             ratio += trust * (by_curve - ratio)
-        odds[e] = ratio
+        x[e] = ratio
 
 
 @kernel
 def _believe(
-    start: Ints, slot: Ints, gold: Ints, k: int, first: Ints, option: Ints, p: Floats,
-    odds: Floats, x: Floats, score: Floats, belief: Floats, logs: Floats,
-) -> float:  # fmt: skip
+    tasks: Tasks, prior: Floats, powers: Powers, x: Floats, p: Floats, classes: Floats
+) -> float:
     """Equations (4) and (5): multiply a task's odds, then divide out each answer's own."""
-    change, predicted = 0.0, 1.0
+    start, worker, slot, gold, first, option = tasks
+    attention, discount = powers
+    belief, change = np.empty(len(classes)), 0.0
     for i in range(len(gold)):
         answers = range(index(start[i]), index(start[i + 1]))
         base, width = index(first[i]), index(first[i + 1] - first[i])
-        if start[i + 1] - start[i] <= FOLD:
-            for e in answers:
-                belief[index(slot[e])] *= odds[e]
-        else:
-            for e in answers:
-                logs[slot[e]] += math.log(odds[e])
-            top = logs[0]
-            for j in range(width):
-                top = logs[j] if logs[j] > top else top
-            for j in range(width):
-                belief[j], logs[j] = math.exp(logs[j] - top), 0.0
+        for j in range(width):
+            belief[j] = prior[base + j] if len(prior) else 1.0
         if option[first[i + 1] - 1] == REST:
-            belief[first[i + 1] - first[i] - 1] *= k + 1 - width
-
-        total = 0.0
+            belief[first[i + 1] - first[i] - 1] *= len(classes) - width
+        long = len(answers) > FOLD
+        for j in range(width if long else index(0)):
+            belief[j] = math.log(belief[j])
+        for e in answers:
+            if len(attention) and attention[index(worker[e])] < 1:
+                x[e] **= attention[index(worker[e])]
+            odds = x[e]
+            if len(discount) and discount[index(worker[e])] < 1:
+                odds **= discount[index(worker[e])]
+            if long:
+                belief[index(slot[e])] += math.log(odds)
+            else:
+                belief[index(slot[e])] *= odds
+        if long:
+            exponentiate(belief, width)
+        change += settle(belief, width, p, base)
         for j in range(width):
-            total += belief[j]
-        scale = 1 / total
-        for j in range(width):
-            mine = belief[j] * scale
-            change += (mine - p[base + j]) ** 2
-            p[base + j] = mine
-            belief[j] = mine if gold[i] == NO_GOLD else 1.0 * (option[base + j] == gold[i])
-
+            belief[j] = clamped(belief[j], option[base + j], gold[i])
+            classes[option[base + j]] += belief[j]
         for e in answers:
             own = belief[index(slot[e])]
-            # The odds over this are the answer's probability, given all other answers.
-            surprise = (own + (1 - own) * odds[e]) * (odds[e] + k - 1)
-            share = 1 / surprise
-            x[e] = own * share * (odds[e] + k - 1)
-            predicted *= odds[e] * share
-            if predicted < 1e-200:
-                score[0] += math.log(predicted)
-                predicted = 1.0
-        for j in range(width):
-            belief[j] = 1.0
-    score[0] += math.log(predicted)
+            x[e] = own / (own + (1 - own) * x[e])
     return change
 
 
 @kernel
-def _to_workers(worker: Ints, x: Floats, right: Floats, wrong: Floats, evidence: Floats) -> None:
+def _to_workers(worker: Ints, atoms: Atoms, x: Floats, evidence: Floats) -> None:
     """Equation (2): add each answer's factor to its worker's log-likelihood."""
+    right, wrong = atoms
     rows = len(right)
     for e in range(len(x)):
         agree, differ = x[e], np.float32(1) - x[e]

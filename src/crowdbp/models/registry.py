@@ -11,11 +11,10 @@ from crowdbp.engine.shards import FEWEST_ANSWERS, Shard, Shards, usable_cores
 from crowdbp.models.auto import fit_auto
 from crowdbp.models.compared import fit_compared
 from crowdbp.models.confusion import fit_confusion
-from crowdbp.models.ladder import kinds_fit
-from crowdbp.models.majority import clamp_gold, fit_majority
+from crowdbp.models.counts import most_columns
+from crowdbp.models.majority import fit_majority
 from crowdbp.models.one_coin import fit_one_coin
 from crowdbp.models.skills import LEARNED_ATOMS
-from crowdbp.runtime.simd import WIDTH
 
 NEARLY_SURE = np.float32(0.999999)  # the highest probability that six digits show as less than 1
 
@@ -29,9 +28,14 @@ def fit(
     return replace(posterior, model=model)
 
 
+def by_default(posterior: Posterior) -> Posterior:
+    """The default model's posterior of the same answers, which alone describes the workers."""
+    return posterior if posterior.crowd else fit(posterior.shards)
+
+
 def _fit(shards: Shards, model: str, prior: Prior | None, seed: int) -> Posterior:
     if model == "auto":
-        return fit_auto(shards, prior, seed)
+        return fit_auto(shards, prior)
     if model == "one-coin":
         return fit_one_coin(shards, prior)
     if model == "confusion":
@@ -42,7 +46,8 @@ def _fit(shards: Shards, model: str, prior: Prior | None, seed: int) -> Posterio
 def _withhold_certainty(shard: Shard) -> None:
     """Only gold is certain, however many workers agree and whatever a model has rounded."""
     np.minimum(shard.beliefs.p, NEARLY_SURE, out=shard.beliefs.p)
-    clamp_gold(shard)
+    if (p := shard.clamped()) is not shard.beliefs.p:
+        shard.blind, shard.beliefs = shard.beliefs, replace(shard.beliefs, p=p)
 
 
 def memory_needed(model: str, n_tasks: int, n_workers: int, n_classes: int, n_answers: int) -> int:
@@ -52,12 +57,10 @@ def memory_needed(model: str, n_tasks: int, n_workers: int, n_classes: int, n_an
     options = min(n_classes, ALL_LISTED)
     if n_classes > ALL_LISTED:
         options = min(options, n_answers // n_tasks + 1)
-    slots, pairs = n_tasks * options, n_answers * options
-    beliefs = 16 * n_tasks + 12 * slots
-    coin = 8 * n_answers + n_workers * LEARNED_ATOMS * (8 + 8 * lanes)
+    arrays = {"auto": 14, "confusion": 4}.get(model, 3)  # of a number for each option of each task
+    beliefs = 16 * n_tasks + 4 * arrays * n_tasks * options
+    coin = 4 * n_answers + n_workers * LEARNED_ATOMS * (8 + 8 * lanes)
     if model not in ("auto", "confusion"):
         return beliefs + coin
-    cells = min(n_workers * n_classes**2, pairs)
-    kinds = WIDTH if model == "auto" and kinds_fit(cells, n_answers) else 1
-    tables = 4 * pairs + 4 * slots * (kinds + 2) + cells * (52 + kinds * (8 + 8 * lanes))
-    return beliefs + max(coin, tables)
+    cells = n_workers * (most_columns(n_workers, n_classes, n_answers) + 2) ** 2
+    return beliefs + coin + cells * (8 + 8 * lanes)

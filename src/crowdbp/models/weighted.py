@@ -14,7 +14,7 @@ from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
 from crowdbp.engine.sweeps import run
-from crowdbp.models.majority import fit_majority, places
+from crowdbp.models.majority import fit_majority
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
 
@@ -90,7 +90,7 @@ def _count(shard: Shard, totals: Totals) -> None:
 
 
 def _count_expected(shard: Shard, totals: Totals) -> None:
-    right = np.rint(shard.beliefs.p[places(shard)] / GRAIN) * GRAIN
+    right = np.rint(shard.beliefs.p[shard.places()] / GRAIN) * GRAIN
     totals["right"] += np.bincount(shard.graph.worker, right, shard.graph.n_workers)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdbp.analysis.agreement import agreement
-from crowdbp.analysis.review import expected_accuracy
+from crowdbp.analysis.doubts import expected_accuracy
 from crowdbp.analysis.sample import WHY_NOT
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question

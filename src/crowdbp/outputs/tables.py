@@ -124,7 +124,7 @@ def kappas(fitted: Fitted) -> Frame:
 
 
 def doubtful_answers(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.review import doubtful_answers
+    from crowdbp.analysis.doubts import doubtful_answers
 
     q, found = fitted.question, doubtful_answers(fitted.posterior, fitted.options.doubts)
     assert found.worker is not None
@@ -139,7 +139,7 @@ def doubtful_answers(fitted: Fitted) -> Frame:
 
 
 def doubtful_gold(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.review import doubtful_gold
+    from crowdbp.analysis.doubts import doubtful_gold
 
     q, found = fitted.question, doubtful_gold(fitted.posterior, fitted.options.doubts)
     return table(

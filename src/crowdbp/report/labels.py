@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbp.analysis.review import doubtful_gold
+from crowdbp.analysis.doubts import doubtful_gold
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.models.majority import fit_majority
 from crowdbp.outputs.fitted import Fitted

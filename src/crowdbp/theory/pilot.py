@@ -9,7 +9,7 @@ from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError
-from crowdbp.models.census import Census
+from crowdbp.models.screening import Screening
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.progress import step
 from crowdbp.theory.difficulty import Difficulty, resolve
@@ -63,7 +63,7 @@ def learn(graph: Graph, prior: Prior | None = None, seed: int = 0) -> Pilot:
             "No task of the pilot has two answers, so it shows nothing of how workers agree."
             " Collect three answers a task, or plan from --prior alone."
         )
-    if Census.take(LocalShards.of(graph)).are_rules():
+    if Screening.of(LocalShards.of(graph)).are_rules:
         raise InputError(
             "The pilot's answers come from rules, which each name one class on tasks of their own "
             "choosing, so they say nothing of what more answers would bring. Plan from a pilot by "

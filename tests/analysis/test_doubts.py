@@ -6,7 +6,7 @@ import pytest
 
 import crowdbp
 from crowdbp.analysis.confusion import class_confusion, confusion
-from crowdbp.analysis.review import doubtful_answers, doubtful_gold, expected_accuracy
+from crowdbp.analysis.doubts import doubtful_answers, doubtful_gold, expected_accuracy
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import LocalShards, Shard
 from crowdbp.theory.simulate import simulate

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.analysis.echoes import hear_with_echoes
-from crowdbp.analysis.jury import Bench, judge_gold, sitting
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shard, Totals
-from crowdbp.models.registry import fit
+from crowdbp.engine.shards import LocalShards, Shard, Totals
+from crowdbp.models.registry import by_default, fit
 from crowdbp.runtime.arrays import Floats, Ints
 
 GOLD_TRUST = 0.95  # the chance that a gold label is right, before the answers are seen
-MOST_JUDGED = 10**7  # answers; past this, a light model is not made to pay for the default's fit
+MOST_JUDGED = 50_000  # answers, which judge a vote to within about a third of a point
 
 
 @dataclass(frozen=True)
@@ -31,15 +29,16 @@ def expected_accuracy(posterior: Posterior) -> float | None:
     """The share of the labels that should be right, gold left out. None if all are gold.
 
     It is the mean confidence, unless the model's confidence is not `calibrated` as a probability.
-    Then the default model judges each label, and past MOST_JUDGED answers the result is None.
+    Then the default model judges each label, or in a large job those of an even sample of tasks.
     """
     shards = posterior.shards
     if posterior.calibrated:
         totals = shards.total(_add_confidence, {"sums": (2,)})
-    elif shards.n_answers > MOST_JUDGED:
-        return None
     else:
-        totals = shards.total(_add_judged, {"sums": (2,)}, fit(shards).shards)
+        sample = LocalShards.of(
+            Shard.join(shards.each(_sample, shards.n_answers // MOST_JUDGED + 1))
+        )
+        totals = sample.total(_add_judged, {"sums": (2,)}, fit(sample).shards)
     confidence, tasks = totals["sums"]
     return float(confidence / tasks) if tasks else None
 
@@ -51,10 +50,14 @@ def doubtful_answers(posterior: Posterior, limit: int = 100) -> Doubts:
 
 def doubtful_gold(posterior: Posterior, limit: int = 100) -> Doubts:
     """The gold labels that are more likely wrong than right, given the answers."""
-    with sitting(posterior.shards) as jury:
-        hearing, _ = hear_with_echoes(jury)
-        found = _worst(posterior.shards.each(_doubt_gold, hearing.bench, limit), limit)
+    found = _worst(by_default(posterior).shards.each(_doubt_gold, limit), limit)
     return Doubts(found.task, None, found.given, found.likely, found.chance_wrong)
+
+
+def _sample(shard: Shard, every: int) -> Shard:
+    """Drawn at random, since tasks often come in a repeating order."""
+    n = shard.graph.n_tasks
+    return shard.take(np.sort(np.random.default_rng(0).choice(n, -(-n // every), replace=False)))
 
 
 def _add_confidence(shard: Shard, totals: Totals) -> None:
@@ -85,8 +88,8 @@ def _doubt_answers(shard: Shard, limit: int) -> Found:
     return g.n_tasks, np.stack([task[e], g.worker[e], g.label[e], label[task[e]]]), right[least]
 
 
-def _doubt_gold(shard: Shard, bench: Bench, limit: int) -> Found:
-    g, beliefs = shard.graph, judge_gold(shard, bench)
+def _doubt_gold(shard: Shard, limit: int) -> Found:
+    g, beliefs = shard.graph, shard.blind or shard.beliefs
     label = beliefs.best()[0]
     task = np.flatnonzero((g.gold != NO_GOLD) & (g.gold != label))
     x = beliefs.of(task, g.gold[task]).astype(np.float64)

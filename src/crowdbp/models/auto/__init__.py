@@ -1,0 +1,115 @@
+"""The default model: belief propagation, pooled with tables and votes as far as the job needs.
+
+Every job takes the same steps. docs/default-model.md explains them.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from crowdbp.data.prior import Prior
+from crowdbp.engine.posterior import Crowd, Posterior
+from crowdbp.engine.shards import Shards
+from crowdbp.models.auto.diagnostics import MISFITS, Diagnosis, diagnose
+from crowdbp.models.auto.gold import Correction, correct, weigh_gold
+from crowdbp.models.auto.members import fit_members
+from crowdbp.models.auto.pool import Weights, combine
+from crowdbp.models.majority import fit_majority
+from crowdbp.models.screening import Screening
+
+# These only choose the words of the summary. No result depends on them.
+WORTH_NAMING, FEW_CHECKS = 1.0, 20
+NOTES = {
+    "majority": "Every answer names the same class, so there was nothing to weigh.",
+    "rules": "The workers are rules that name one class or stay silent, so the labels rest on "
+    "which rules fire.",
+    "noise": "The workers agree no more than guessers would, so the labels mean little.",
+    "one-coin": "The workers seem to err independently, so the labels come mostly from belief "
+    "propagation, which is optimal for such a crowd.",
+    "pool": "The answers show {found}, so the labels pool belief propagation with confusion "
+    "tables and the vote, and the confidence is more guarded.",
+}
+
+
+def fit_auto(shards: Shards, prior: Prior | None) -> Posterior:
+    if shards.n_classes == 1 or not shards.n_answers:
+        return _nothing_to_weigh(shards)
+    screening = Screening.of(shards)
+    members = fit_members(shards, screening, prior)
+    diagnosis = diagnose(screening, members)
+    weights = Weights.of(diagnosis)
+    shards.each(combine, members.opinions, members.overall, weights)
+    if correction := weigh_gold(shards, weights.exact):
+        shards.each(correct, correction)
+
+    crowd = Crowd(
+        screening.duplicates.group,
+        screening.duplicates.discount,
+        screening.one_sided & screening.are_rules,
+        diagnosis.error_correlation,
+        weights.exact,
+        correction.random if correction else 1.0,
+    )
+    findings = _findings(diagnosis, crowd, correction)
+    notes = _notes(findings, diagnosis, correction)
+    return Posterior(
+        shards, "auto", members.sweeps, members.converged, members.prior, findings, notes,
+        crowd=crowd,
+    )  # fmt: skip
+
+
+def _nothing_to_weigh(shards: Shards) -> Posterior:
+    n = shards.n_workers
+    crowd = Crowd(np.arange(n), np.ones(n), np.zeros(n, np.bool_), 0.0, 0.0, 1.0)
+    findings = {"chosen": "majority", "found": [], "copies": 0, "corrected_by_gold": False}
+    return replace(
+        fit_majority(shards),
+        calibrated=True,
+        findings=findings,
+        notes=(NOTES["majority"],),
+        crowd=crowd,
+    )
+
+
+def _findings(diagnosis: Diagnosis, crowd: Crowd, gold: Correction | None) -> dict[str, Any]:
+    found = [name for name in MISFITS if diagnosis.figures[name] > WORTH_NAMING]
+    fitting = {
+        "rules": crowd.rules.any(),
+        "noise": diagnosis.noise > 0.5,
+        "one-coin": crowd.bp_weight > 0.5 and not found,
+    }
+    return {
+        "chosen": next((name for name, fits in fitting.items() if fits), "pool"),
+        "found": found,
+        "bp_weight": round(crowd.bp_weight, 4),
+        "error_correlation": round(crowd.error_correlation, 4),
+        "copies": round(float(np.sum(1 - crowd.discount))),
+        "corrected_by_gold": bool(gold and gold.trust.max() > 0.5),
+    }
+
+
+def _notes(
+    findings: dict[str, Any], diagnosis: Diagnosis, gold: Correction | None
+) -> tuple[str, ...]:
+    found = " and ".join(", ".join(findings["found"]).rsplit(", ", 1))
+    notes = [NOTES[findings["chosen"]].format(found=found or "too little of how workers err")]
+    if diagnosis.figures["checked answers"] < math.log(FEW_CHECKS):
+        notes.append(
+            "Hardly any answer can be checked against another, so the confidence is that of a "
+            "typical worker, not a measurement."
+        )
+    if copies := findings["copies"]:
+        notes.append(
+            f"Some workers repeat others, so {copies} of them were not counted again. Check that "
+            "no consensus or copied column was read as a worker."
+        )
+    if findings["corrected_by_gold"]:
+        notes.append("The gold was used to weigh the workers and to calibrate the confidence.")
+    elif gold and gold.random < 0.1:
+        notes.append(
+            "The gold does not look like a random sample of the tasks, so it was used to weigh the "
+            "workers but not to judge the labels as a whole."
+        )
+    return tuple(notes)

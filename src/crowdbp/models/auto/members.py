@@ -1,0 +1,148 @@
+"""Fits the models that the default pools, and lays out their evidence as terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdbp.data.beliefs import Beliefs
+from crowdbp.data.prior import Prior
+from crowdbp.engine.shards import Shard, Sharded, Shards
+from crowdbp.engine.sweeps import run
+from crowdbp.models.auto.local_shares import local_shares
+from crowdbp.models.confusion import HABIT_ANSWERS, Confusion, one_against_rest, start_from_vote
+from crowdbp.models.counts import Counts
+from crowdbp.models.majority import votes
+from crowdbp.models.one_coin import NONE, Powers, propagate
+from crowdbp.models.screening import Screening
+from crowdbp.runtime.arrays import Floats, Ints
+
+# A member is only a part of the result, so it need not settle as finely as a model alone.
+TOLERANCE = 5e-3
+TABLE_SWEEPS = 10  # tables that have not settled by then are drifting away from the answers
+MEMBER_DOUBT = 0.02  # however sure a member is, it is taken to be wrong this often
+VOTE_DOUBT = 0.5  # imagined answers, spread over the classes
+
+# Each term, with the most weight that it can have. A share must never count for more than it is.
+TERMS = {
+    "vote's shares": 1.0,
+    "tables' shares": 1.0,
+    "local shares": 1.5,
+    "belief propagation": 2.0,
+    "first tables": 2.0,
+    "second tables": 2.0,
+    "one against the rest": 2.0,
+    "last tables' mean": 2.0,
+    "last tables": 2.0,
+    "plain vote": 2.0,
+    "surprising vote": 2.0,
+}
+
+
+class Opinions(NamedTuple):
+    """What the members say of one shard's tasks."""
+
+    local: Floats
+    vote: Beliefs
+    propagated: Beliefs
+    first: Beliefs  # by tables counted against the vote
+    against_rest: Floats  # by the tables counted against `first`, a class at a time
+    second: Beliefs  # by those same tables, whole
+    last: Beliefs
+    voices: Floats  # for each task, the sum of its answers' weights
+
+
+class Overall(NamedTuple):
+    """What the terms need of the job as a whole."""
+
+    vote_shares: Floats
+    table_shares: Floats
+    surprise: Floats  # workers by columns: an answer's weight, less what habit explains of it
+    column: Ints
+
+
+@dataclass(frozen=True)
+class Members:
+    opinions: Sharded[Opinions]
+    overall: Overall
+    propagated: Shards  # with belief propagation's beliefs
+    prior: Prior
+    mix_correlation: float
+    sweeps: int
+    converged: bool
+
+
+def fit_members(shards: Shards, screening: Screening, prior: Prior | None) -> Members:
+    """The shards are left with the last tables' beliefs."""
+    attention, discount = (
+        powers if powers.min() < 1 else NONE
+        for powers in (screening.attention, screening.duplicates.discount)
+    )
+    shards.each(start_from_vote, screening.weights)
+    vote, counts = shards.make(_beliefs), Counts.take(shards, screening.columns)
+    local, mix_correlation = local_shares(shards, counts)
+
+    propagated = shards.blank()
+    coin = propagate(propagated, prior, Powers(attention, discount), local, tolerance=TOLERANCE)
+
+    # The vote's shares carry the workers' biases, so the first tables are counted without them.
+    model = Confusion.of(counts, discount)
+    even = replace(model, learn_shares=False)
+    tables = run(even, shards, even.tables(counts), local, max_sweeps=1).shared
+    first, against_rest = shards.make(_beliefs), shards.make(one_against_rest, tables)
+    tables = tables._replace(shares=counts.shares)
+    tables = run(model, shards, tables, local, max_sweeps=1).shared
+    second = shards.make(_beliefs)
+    last = run(model, shards, tables, local, max_sweeps=TABLE_SWEEPS, tolerance=TOLERANCE)
+
+    parts = local, vote, propagated, first, against_rest, second, screening.weights
+    overall = Overall(counts.shares, last.shared.shares, _surprise(screening), screening.columns.of)
+    return Members(
+        shards.make(_opinions, *parts), overall, propagated, coin.shared.skills.prior,
+        mix_correlation, coin.sweeps + 2 + last.sweeps, coin.converged,
+    )  # fmt: skip
+
+
+def terms(shard: Shard, opinions: Opinions, overall: Overall) -> Iterator[Floats]:
+    """In the order of TERMS, a logit for each option. Evidence has its class shares taken out.
+
+    Evidence grows as the root of a task's answers, since real answers are never independent.
+    """
+    b, o, k = shard.beliefs, opinions, shard.graph.n_classes
+    by_vote, by_tables = (np.log(b.by_class(shares)) for shares in overall[:2])
+    local, root = np.log(o.local), b.by_task(1 / np.sqrt(o.voices))
+    yield by_vote
+    yield by_tables
+    yield local
+    yield o.propagated.logits(MEMBER_DOUBT / k)
+    yield (o.first.logits() - local) * root
+    yield (o.second.logits() - local - by_vote) * root
+    yield o.against_rest * root
+    yield (o.last.logits() - local - by_tables) * root * root
+    yield o.last.logits(MEMBER_DOUBT / k)
+    yield votes(shard) * b.by_task(1 / np.sqrt(np.maximum(shard.graph.answers_per_task(), 1)))
+    yield np.log(votes(shard, overall.surprise, overall.column) + np.float32(VOTE_DOUBT / k))
+
+
+def _surprise(screening: Screening) -> Floats:
+    """An answer that its worker always gives counts for little."""
+    said, sizes, k = screening.said, screening.columns.sizes, screening.shards.n_classes
+    usual, imagined = (said.sum(0) + sizes) / (said.sum() + k), HABIT_ANSWERS * k
+    own = (said + imagined * usual) / (screening.columns.answers[:, None] + imagined)
+    weights = (sizes - own) / (sizes - usual) * screening.weights[:, None]
+    return np.ascontiguousarray(weights, np.float32)
+
+
+def _beliefs(shard: Shard) -> Beliefs:
+    return replace(shard.beliefs, p=shard.beliefs.p.copy())
+
+
+def _opinions(
+    shard: Shard, local: Floats, vote: Beliefs, propagated: Shard, first: Beliefs,
+    against_rest: Floats, second: Beliefs, weights: Floats,
+) -> Opinions:  # fmt: skip
+    voices = np.maximum(np.add.reduceat(votes(shard, weights), shard.beliefs.start[:-1]), 1)
+    return Opinions(
+        local, vote, propagated.beliefs, first, against_rest, second, shard.beliefs, voices
+    )
