@@ -19,9 +19,9 @@ import numpy as np
 import polars as pl
 
 import crowdbp
-from crowdbp.io import encode
+from crowdbp.io.cleaning import encode
 from crowdbp.io.load import load_crowd
-from crowdbp.io.write import write_table
+from crowdbp.io.writing.write import write_table
 
 PER_TASK, PER_WORKER = 5, 200
 SHAPES = [(text, shuffled) for text in (False, True) for shuffled in (False, True)]

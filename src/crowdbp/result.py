@@ -14,8 +14,8 @@ from crowdbp.io.account import by_question
 from crowdbp.io.columns import to_polars
 from crowdbp.io.forms import QUESTION
 from crowdbp.io.saved.state import State, pack
-from crowdbp.io.tabulate import Frame
-from crowdbp.io.write import Outputs
+from crowdbp.io.writing.tabulate import Frame
+from crowdbp.io.writing.write import Outputs
 from crowdbp.options import OutputOptions, Target, takes
 from crowdbp.outputs import scale_tables, tables
 from crowdbp.outputs.accuracy import with_accepted

@@ -9,7 +9,7 @@ import pytest
 
 from crowdbp.errors import InputError
 from crowdbp.io.load import load_crowd
-from crowdbp.io.options import ReadOptions
+from crowdbp.options import ReadOptions
 
 FILES = Path(__file__).parents[2] / "examples" / "exports"
 

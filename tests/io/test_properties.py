@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crowdbp.errors import InputError
-from crowdbp.io.classes import class_key
-from crowdbp.io.write import write_table
+from crowdbp.io.cleaning.classes import class_key
+from crowdbp.io.writing.write import write_table
 from tests.io.checks import delimited, json_lines, load, read
 
 HEADER = ["task", "worker", "label"]

@@ -10,7 +10,7 @@ from crowdbp.data.draws import Draws
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard
 from crowdbp.io.columns import Series
-from crowdbp.io.lookups import positions
+from crowdbp.io.side_tables.lookups import positions
 from crowdbp.models.representative import DOUBTS, unlike
 from crowdbp.runtime.arrays import Floats, Ints
 

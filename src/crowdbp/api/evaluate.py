@@ -12,14 +12,14 @@ from crowdbp.api.evaluate_scores import ScoreEvaluation, evaluate_scores, scale_
 from crowdbp.api.fitting import naming
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
-from crowdbp.io.classes import Classes, merge_spellings
+from crowdbp.io.cleaning.classes import Classes, merge_spellings
+from crowdbp.io.cleaning.gold import as_the_classes
+from crowdbp.io.cleaning.ticks import tick_lists
 from crowdbp.io.forms import known_by_question, labels_by_question, options_for
-from crowdbp.io.gold import as_the_classes
 from crowdbp.io.inputs import Source
-from crowdbp.io.lookups import INTERVAL, lined_up, positions, read_labels
-from crowdbp.io.options import ReadOptions
-from crowdbp.io.tabulate import table
-from crowdbp.io.ticks import tick_lists
+from crowdbp.io.side_tables.lookups import INTERVAL, lined_up, positions, read_labels
+from crowdbp.io.writing.tabulate import table
+from crowdbp.options import ReadOptions
 from crowdbp.result import Result
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.progress import log

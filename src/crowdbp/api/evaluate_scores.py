@@ -9,7 +9,7 @@ import polars as pl
 from crowdbp.data.scale import Scale
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
-from crowdbp.io.ratings import mean_ratings
+from crowdbp.io.cleaning.ratings import mean_ratings
 from crowdbp.runtime.arrays import Floats
 from crowdbp.runtime.progress import log
 

@@ -16,7 +16,7 @@ from crowdbp.io.inputs import Source
 from crowdbp.io.load import announce, load_crowd, read_gold
 from crowdbp.io.saved.join import Joined, join, saved_for, with_saved_scale
 from crowdbp.io.saved.state import State, read_states
-from crowdbp.io.task_table import TaskReader
+from crowdbp.io.side_tables.task_table import TaskReader
 from crowdbp.models.fitting import fit_question, require_room
 from crowdbp.options import FitOptions, ReadOptions
 from crowdbp.outputs.fitted import Fitted

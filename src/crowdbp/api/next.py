@@ -16,10 +16,10 @@ from crowdbp.errors import InputError
 from crowdbp.io.account import counted, listed
 from crowdbp.io.columns import Series, as_text
 from crowdbp.io.forms import pairs_by_question
-from crowdbp.io.lookups import positions, read_pairs
 from crowdbp.io.saved.join import extended
 from crowdbp.io.saved.state import OPTION_MARK
-from crowdbp.io.tabulate import Frame, table
+from crowdbp.io.side_tables.lookups import positions, read_pairs
+from crowdbp.io.writing.tabulate import Frame, table
 from crowdbp.options import NextOptions, ReadOptions, takes
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.runtime.arrays import Ints

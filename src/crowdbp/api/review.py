@@ -13,9 +13,9 @@ from crowdbp.api.fitting import inputs_of, result_of
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted
 from crowdbp.io.inputs import Source
-from crowdbp.io.lookups import holds_decisions
-from crowdbp.io.tabulate import Frame
-from crowdbp.io.write import Outputs
+from crowdbp.io.side_tables.lookups import holds_decisions
+from crowdbp.io.writing.tabulate import Frame
+from crowdbp.io.writing.write import Outputs
 from crowdbp.options import ReviewOptions, takes
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.review import sheet, undecided

@@ -21,7 +21,7 @@ def command(files: tuple[str, ...], labels: str | None, **settings: Any) -> None
     labelling platform's export. Give - to read standard input.
     """
     from crowdbp.api.aggregate import aggregate, aggregate_to_folder
-    from crowdbp.io.parts import names_folder
+    from crowdbp.io.writing.parts import names_folder
     from crowdbp.outputs.summary import sentences
 
     if labels and settings["scheduler"] is not None and names_folder(labels):

@@ -42,7 +42,7 @@ def command(
     import polars as pl
 
     from crowdbp.api.evaluate import evaluate
-    from crowdbp.io.write import Outputs
+    from crowdbp.io.writing.write import Outputs
 
     with Outputs([output, summary], [labels, truth, gold], [output]) as outputs:
         scores = evaluate(labels, truth, gold=gold, **reading).summary

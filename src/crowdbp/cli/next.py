@@ -24,7 +24,7 @@ def command(
     chance that the task's label is right.
     """
     from crowdbp.api.next import next_answers
-    from crowdbp.io.write import Outputs
+    from crowdbp.io.writing.write import Outputs
 
     inputs = [*files, *NextOptions(**settings).inputs()]
     with Outputs([output, summary], inputs, tables=[output]) as outputs:

@@ -63,7 +63,7 @@ def command(
     alone, --classes takes their number.
     """
     from crowdbp.errors import InputError
-    from crowdbp.io.write import Outputs
+    from crowdbp.io.writing.write import Outputs
     from crowdbp.theory.planning import plan
 
     kind = chart.suffix.lower().lstrip(".") if chart else ""

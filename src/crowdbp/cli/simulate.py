@@ -48,7 +48,7 @@ def command(
     They follow the paper's model unless --shares, --biased, --hard or --heavy-tail is given.
     """
     from crowdbp.io.account import counted
-    from crowdbp.io.write import Outputs
+    from crowdbp.io.writing.write import Outputs
     from crowdbp.theory.calls import simulate
 
     names = tuple(name.strip() for name in classes.split(",") if name.strip())

@@ -17,8 +17,8 @@ from crowdbp.data.question import Question
 from crowdbp.engine.shards import LocalShards, Pieces, Shard
 from crowdbp.errors import InputError
 from crowdbp.io.columns import Series
-from crowdbp.io.parts import part_format, part_name
-from crowdbp.io.writers import write_rows
+from crowdbp.io.writing.parts import part_format, part_name
+from crowdbp.io.writing.writers import write_rows
 from crowdbp.models.fitting import fit_question
 from crowdbp.options import FolderOptions
 from crowdbp.outputs import scale_tables

@@ -18,11 +18,11 @@ from crowdbp.data.graph import Graph
 from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
+from crowdbp.io.cleaning.rules import Gold
 from crowdbp.io.inputs import Source, is_stream, require_one_question
-from crowdbp.io.layouts import sagemaker
+from crowdbp.io.layouts.platforms import sagemaker
 from crowdbp.io.load import Read, announce, question_of, read_gold, read_source
-from crowdbp.io.rules import Gold
-from crowdbp.io.task_table import TaskReader
+from crowdbp.io.side_tables.task_table import TaskReader
 from crowdbp.options import FitOptions, ReadOptions
 from crowdbp.runtime.arrays import Ints
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from crowdbp.cluster.lockstep import Lockstep
+from crowdbp.io.cleaning.encode import Coded, Encoded
+from crowdbp.io.cleaning.numbering import BLANK, Numbering, count_codes, recode
 from crowdbp.io.columns import as_text
-from crowdbp.io.encode import Coded, Encoded
-from crowdbp.io.numbering import BLANK, Numbering, count_codes, recode
 from crowdbp.io.peers import Peers
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.jit import index, kernel

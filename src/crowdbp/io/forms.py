@@ -9,17 +9,17 @@ from typing import Any, TypeVar
 import polars as pl
 
 from crowdbp.errors import InputError
-from crowdbp.io import draws
 from crowdbp.io.account import Account, listed
-from crowdbp.io.formulas import unguarded
+from crowdbp.io.cleaning.rules import Gold
 from crowdbp.io.inputs import Opened, Source, is_stream
-from crowdbp.io.layouts import label_studio, prodigy
+from crowdbp.io.layouts.platforms import label_studio, prodigy
 from crowdbp.io.limits import MAX_QUESTIONS
-from crowdbp.io.lookups import id_columns, open_lookup, read_labels
-from crowdbp.io.rules import Gold
+from crowdbp.io.side_tables import draws
+from crowdbp.io.side_tables.lookups import id_columns, open_lookup, read_labels
 from crowdbp.io.sources import open_table
 from crowdbp.io.sources.paths import with_dotted_columns
 from crowdbp.io.table import SAMPLE_ROWS, Table, matching, trimmed
+from crowdbp.io.writing.formulas import unguarded
 from crowdbp.options import ReadOptions
 
 QUESTION = "question"  # the column that tables gain

@@ -15,10 +15,11 @@ import polars as pl
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers
-from crowdbp.io.layouts import read_layout, sagemaker
-from crowdbp.io.options import ReadOptions
+from crowdbp.io.layouts import read_layout
+from crowdbp.io.layouts.platforms import sagemaker
 from crowdbp.io.sources import files, open_table
 from crowdbp.io.table import Table
+from crowdbp.options import ReadOptions
 
 _TABLE = r"\.(csv|tsv|txt|parquet|pq|jsonl|ndjson|json|xlsx|xls|ods|npy|arrow|feather)"
 _EXTENSION = re.compile(rf"({_TABLE}(\.gz|\.zip)?|\.gz|\.zip)$", re.IGNORECASE)

@@ -14,16 +14,16 @@ from crowdbp.data.question import NOBODY, Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, by_question
 from crowdbp.io.answers import Answers
-from crowdbp.io.draws import draws_of
-from crowdbp.io.encode import Encoded, encode
+from crowdbp.io.cleaning.encode import Encoded, encode
+from crowdbp.io.cleaning.multi_select import NO_YES
+from crowdbp.io.cleaning.ratings import Ratings
+from crowdbp.io.cleaning.rules import Gold, Rules
 from crowdbp.io.inputs import EVERY_FILE, Source, no_cycle_search, read_answers
-from crowdbp.io.lookups import read_labels
-from crowdbp.io.multi_select import NO_YES
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.own_types import OwnTypes
-from crowdbp.io.ratings import Ratings
-from crowdbp.io.rules import Gold, Rules
-from crowdbp.io.task_table import TaskReader
+from crowdbp.io.side_tables.draws import draws_of
+from crowdbp.io.side_tables.lookups import read_labels
+from crowdbp.io.side_tables.task_table import TaskReader
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.progress import log
 
 _DEFAULTS = ReadOptions()

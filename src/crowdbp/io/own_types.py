@@ -8,9 +8,9 @@ import polars as pl
 
 from crowdbp.io import columns
 from crowdbp.io.answers import Answers
-from crowdbp.io.classes import Classes
+from crowdbp.io.cleaning.classes import Classes
+from crowdbp.io.cleaning.encode import Coded
 from crowdbp.io.columns import Series
-from crowdbp.io.encode import Coded
 from crowdbp.runtime.arrays import Ints
 
 

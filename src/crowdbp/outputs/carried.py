@@ -6,9 +6,9 @@ from typing import Any
 from crowdbp.data.task_table import TaskTable
 from crowdbp.io.answers import key_parts
 from crowdbp.io.columns import as_text
-from crowdbp.io.lookups import KEPT, positions
-from crowdbp.io.tabulate import Frame, table
-from crowdbp.io.task_table import rows_at
+from crowdbp.io.side_tables.lookups import KEPT, positions
+from crowdbp.io.side_tables.task_table import rows_at
+from crowdbp.io.writing.tabulate import Frame, table
 
 
 def with_task_columns(frame: Frame, known: TaskTable, taken: Collection[str] = ()) -> Frame:

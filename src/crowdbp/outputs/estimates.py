@@ -10,8 +10,8 @@ from crowdbp.analysis.sample import NONE, WHY_NOT
 from crowdbp.io.account import counted
 from crowdbp.io.answers import key_parts
 from crowdbp.io.columns import Series, as_text
-from crowdbp.io.lookups import KEPT
-from crowdbp.io.tabulate import Frame, table
+from crowdbp.io.side_tables.lookups import KEPT
+from crowdbp.io.writing.tabulate import Frame, table
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.progress import log

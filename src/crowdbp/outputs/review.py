@@ -10,7 +10,7 @@ from crowdbp.analysis.draw import chances, draw
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.io.columns import as_text
-from crowdbp.io.tabulate import Frame, table
+from crowdbp.io.writing.tabulate import Frame, table
 from crowdbp.outputs import scale_tables, tables
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.runtime.arrays import Floats, Ints

@@ -8,7 +8,7 @@ import polars as pl
 from crowdbp.data.beliefs import TIE
 from crowdbp.data.scale import Scale, Scores
 from crowdbp.io.columns import Series
-from crowdbp.io.tabulate import Frame, table
+from crowdbp.io.writing.tabulate import Frame, table
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.tables import kappas as kappas
 from crowdbp.runtime.arrays import Floats, Ints

@@ -6,9 +6,9 @@ import polars as pl
 
 from crowdbp.io.columns import as_text, to_polars
 from crowdbp.io.forms import BESIDE_A_LABEL, QUESTION
-from crowdbp.io.lookups import KEPT, positions
-from crowdbp.io.tabulate import Frame, table
-from crowdbp.io.task_table import rows_at
+from crowdbp.io.side_tables.lookups import KEPT, positions
+from crowdbp.io.side_tables.task_table import rows_at
+from crowdbp.io.writing.tabulate import Frame, table
 
 
 def stacked(frames: Mapping[str, Frame]) -> Frame:

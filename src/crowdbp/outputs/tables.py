@@ -7,7 +7,7 @@ import polars as pl
 
 from crowdbp.data.beliefs import TIE, Beliefs
 from crowdbp.io.columns import Series, as_text
-from crowdbp.io.tabulate import Frame, pick, table
+from crowdbp.io.writing.tabulate import Frame, pick, table
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.memory import require_memory

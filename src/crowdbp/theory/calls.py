@@ -13,10 +13,10 @@ from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.prior import Prior
 from crowdbp.data.question import Question
 from crowdbp.errors import InputError, require_within
-from crowdbp.io.classes import class_key
+from crowdbp.io.cleaning.classes import class_key
 from crowdbp.io.columns import as_text
 from crowdbp.io.load import load_crowd
-from crowdbp.io.lookups import positions
+from crowdbp.io.side_tables.lookups import positions
 from crowdbp.models.compared import histogram
 from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Floats, Ints

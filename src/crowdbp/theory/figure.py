@@ -17,7 +17,7 @@ from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError, require_within
 from crowdbp.io.load import load_crowd
-from crowdbp.io.write import Outputs
+from crowdbp.io.writing.write import Outputs
 from crowdbp.models.compared import ebp_rounds, histogram
 from crowdbp.models.registry import fit
 from crowdbp.runtime.arrays import Floats, Ints

@@ -8,26 +8,19 @@ from types import ModuleType
 from crowdbp.io import names
 from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers
-from crowdbp.io.layouts import (
+from crowdbp.io.layouts import counts, long, matrix, nested, respondents, slots, tally, wide
+from crowdbp.io.layouts.platforms import (
     appen,
-    counts,
     label_studio,
-    long,
-    matrix,
     mturk,
-    nested,
     prodigy,
-    respondents,
     sagemaker,
-    slots,
-    tally,
     toloka,
-    wide,
     zooniverse,
 )
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources.paths import holds_more, with_dotted_columns
 from crowdbp.io.table import Table
+from crowdbp.options import ReadOptions
 
 # Tried in this order. A table that none recognises is long, whose reader says what is missing.
 # Where the data fits two layouts, `recognises` raises the choice.

@@ -11,12 +11,12 @@ from crowdbp.data.question import NOBODY
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, task_key
-from crowdbp.io.classes import is_missing
+from crowdbp.io.cleaning.classes import is_missing
 from crowdbp.io.columns import texts
 from crowdbp.io.layouts import sheets
 from crowdbp.io.layouts.long import find_column, usual_columns
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import BYTES_A_ROW, Table, matching, plain_ids, trimmed
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.memory import require_memory
 
@@ -102,7 +102,7 @@ def guess(table: Table, rows: pl.DataFrame, otherwise: str) -> list[str]:
         return found
     if whole and summed and has_zeros and len(rows) >= _SURE:
         return found
-    several = has_zeros and np.nanmax(cells) > 1
+    several = has_zeros and np.any(cells > 1)
     scattered = len(rows) >= _SURE and np.mean(cells == 0) > 1 / 3 and _spread(cells) < 1
     if whole and (
         opposed or (summed and len(rows) + several > 3) or (several and (named or scattered))

@@ -9,9 +9,9 @@ from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, about, answer_rows
-from crowdbp.io.keys import beside, other_columns
-from crowdbp.io.options import ReadOptions
+from crowdbp.io.cleaning.keys import beside, other_columns
 from crowdbp.io.table import Table, trimmed
+from crowdbp.options import ReadOptions
 
 FEW_VALUES = 20  # in the first rows of a column that could be the label
 

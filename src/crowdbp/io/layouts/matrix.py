@@ -9,11 +9,11 @@ import polars as pl
 from crowdbp.io import names
 from crowdbp.io.account import Account
 from crowdbp.io.answers import Answers, task_key
-from crowdbp.io.classes import class_key
+from crowdbp.io.cleaning.classes import class_key
 from crowdbp.io.columns import as_text
 from crowdbp.io.layouts.sheets import label_uses, melt, sharing_labels
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, trimmed
+from crowdbp.options import ReadOptions
 
 SILENCE = -1
 _MINUS_ONE = re.compile(r"-1(\.0*)?(e\+?0+)?|\(1\)|1-")  # as NumPy and accountants write it

@@ -10,12 +10,12 @@ from crowdbp.data.question import NOBODY
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, about, answer_rows, task_key
-from crowdbp.io.keys import beside, other_columns
+from crowdbp.io.cleaning.keys import beside, other_columns
 from crowdbp.io.layouts import counts, sheets, wide
 from crowdbp.io.layouts.questions import is_free_text
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources.paths import Each, Field, fields, holds_more, parsed
 from crowdbp.io.table import Table, trimmed
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Ints
 
 _NOT_ANSWERS = {

@@ -11,8 +11,8 @@ from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import task_key
 from crowdbp.io.columns import texts
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, matching
+from crowdbp.options import ReadOptions
 
 Questions = dict[str, pl.Series]  # each question's answers as text, a row an assignment
 

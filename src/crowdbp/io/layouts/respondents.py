@@ -8,12 +8,12 @@ import polars as pl
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers
-from crowdbp.io.keys import beside, other_columns
+from crowdbp.io.cleaning.keys import beside, other_columns
+from crowdbp.io.cleaning.times import are_times
 from crowdbp.io.layouts import sheets
 from crowdbp.io.layouts.long import time_column, usual_columns
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, matching, trimmed
-from crowdbp.io.times import are_times
+from crowdbp.options import ReadOptions
 
 # Columns that only a survey tool writes: Qualtrics, SurveyMonkey, Microsoft Forms, LimeSurvey.
 _TOOLS = (

@@ -13,15 +13,15 @@ from crowdbp.data.scale import MOST_LEVELS, Scale
 from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
-from crowdbp.io.classes import class_key, is_missing
+from crowdbp.io.cleaning.classes import class_key, is_missing
+from crowdbp.io.cleaning.grades import read_grades
+from crowdbp.io.cleaning.ticks import tick_lists
 from crowdbp.io.columns import as_text
-from crowdbp.io.grades import read_grades
 from crowdbp.io.layouts.long import usual_columns
 from crowdbp.io.layouts.questions import is_free_text
 from crowdbp.io.names import sounds_like_worker
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import BATCH_ROWS, Table, trimmed
-from crowdbp.io.ticks import tick_lists
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Ints, slices
 
 # What a task is rated for. Columns of these are different questions, and not workers.

@@ -9,11 +9,11 @@ import polars as pl
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, about, answer_rows, task_key
-from crowdbp.io.keys import beside, other_columns
+from crowdbp.io.cleaning.keys import beside, other_columns
 from crowdbp.io.layouts import sheets
 from crowdbp.io.layouts.questions import is_free_text
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, matching, trimmed
+from crowdbp.options import ReadOptions
 
 Family = dict[str, str]  # the columns of one name, by their slot
 _SLOT = re.compile(

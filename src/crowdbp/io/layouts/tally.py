@@ -8,11 +8,11 @@ import polars as pl
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers
-from crowdbp.io.classes import class_key
+from crowdbp.io.cleaning.classes import class_key
 from crowdbp.io.layouts import counts, sheets
 from crowdbp.io.layouts.long import usual_columns
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import Table, matching, trimmed
+from crowdbp.options import ReadOptions
 
 
 def recognises(table: Table, options: ReadOptions) -> bool:

@@ -8,13 +8,13 @@ import polars as pl
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, task_key
-from crowdbp.io.classes import class_key
+from crowdbp.io.cleaning.classes import class_key
+from crowdbp.io.cleaning.keys import beside, other_columns
 from crowdbp.io.columns import as_text
-from crowdbp.io.keys import beside, other_columns
 from crowdbp.io.layouts import sheets
 from crowdbp.io.layouts.long import usual_columns
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.table import SAMPLE_ROWS, Table, matching, trimmed
+from crowdbp.options import ReadOptions
 
 _WORKER_INITIALS = r"([acjmprw]|ann|label|vote|rating|run)\W?_?\*"  # as in r1, r2, r3
 

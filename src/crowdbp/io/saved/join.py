@@ -11,15 +11,15 @@ from crowdbp.data.graph import MAX_CLASSES, NO_GOLD, Graph
 from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
-from crowdbp.io.classes import Classes, class_key
+from crowdbp.io.cleaning.classes import Classes, class_key
+from crowdbp.io.cleaning.gold import match_classes, match_tasks
+from crowdbp.io.cleaning.ratings import Ratings, numbers_of
+from crowdbp.io.cleaning.rules import Gold
 from crowdbp.io.columns import Series, as_text, like, to_polars
-from crowdbp.io.draws import draws_of
-from crowdbp.io.gold import match_classes, match_tasks
-from crowdbp.io.options import ReadOptions
-from crowdbp.io.ratings import Ratings, numbers_of
-from crowdbp.io.rules import Gold
 from crowdbp.io.saved.sameness import Overlap, counts_up, occurrences
 from crowdbp.io.saved.state import OPTION_MARK, State
+from crowdbp.io.side_tables.draws import draws_of
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Flags, Ints
 
 NUMBERED = ("matrix", "snorkel")  # formats whose task ids are row numbers

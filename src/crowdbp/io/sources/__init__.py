@@ -9,12 +9,12 @@ import numpy as np
 
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources import files
 from crowdbp.io.sources.delimited import read_delimited
 from crowdbp.io.sources.frames import read_array, read_columnar, read_frame
 from crowdbp.io.sources.json_text import read_json, read_value
 from crowdbp.io.table import Table
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.forks import require_threads
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

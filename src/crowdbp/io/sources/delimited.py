@@ -13,10 +13,10 @@ import polars as pl
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
 from crowdbp.io.limits import MAX_CELL
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources.files import Stream, or_not_text, size_of
 from crowdbp.io.sources.header import Header, find_header
 from crowdbp.io.table import BYTES_A_ROW, SAMPLE_ROWS, Table
+from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.memory import require_memory
 

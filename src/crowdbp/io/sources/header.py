@@ -11,7 +11,7 @@ from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, counted
 from crowdbp.io.limits import MAX_COLUMNS
-from crowdbp.io.options import ReadOptions
+from crowdbp.options import ReadOptions
 
 Rows = Sequence[Sequence[str]]
 

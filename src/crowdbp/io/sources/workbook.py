@@ -10,10 +10,10 @@ import polars as pl
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
 from crowdbp.io.limits import MAX_SHEET_CELLS
-from crowdbp.io.options import ReadOptions
 from crowdbp.io.sources.files import DAMAGED_ARCHIVE, Stream
 from crowdbp.io.sources.header import Header, find_header
 from crowdbp.io.table import SAMPLE_ROWS, Table, matching
+from crowdbp.options import ReadOptions
 
 
 def read_workbook(stream: Stream, name: str, options: ReadOptions, account: Account) -> Table:
