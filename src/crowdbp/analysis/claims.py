@@ -30,7 +30,7 @@ class Claims:
                 return cls(np.zeros(len(gold)), band, known, np.zeros(len(gold)))
             wrong = 1 - scores.p[np.arange(len(gold)), scores.blind.argmax(1)]
             return cls(1 - scores.blind.max(1).astype(np.float64), band, known, wrong)
-        label, confidence, _ = (getattr(shard, "blind", None) or shard.beliefs).best()
+        label, confidence, _ = (shard.blind or shard.beliefs).best()
         return cls(  # a set of options is right if each of them is
             1 - confidence.reshape(-1, width).prod(1, dtype=np.float64),
             label.reshape(-1, width).sum(1),

@@ -136,7 +136,7 @@ class Estimator:
         """For each column, every task's guess, made without its own gold, and the gold."""
         q, tasks, weight = self.question, self.sample.tasks, self.sample.weight
         gold = q.graph.gold.reshape(-1, q.width)[tasks]
-        beliefs = getattr(self.whole, "blind", None) or self.whole.beliefs
+        beliefs = self.whole.blind or self.whole.beliefs
         if (scores := self.whole.scores) and self.sample.flaw:  # the gold may be on another scale
             yield scores.without_gold.astype(np.float64), Known(tasks[:0], weight[:0], weight[:0])
         elif scores and q.values is not None:

@@ -69,8 +69,6 @@ def sample_of(
         odds = (1 - drawn) / drawn * np.maximum(1 - drawn * later * (number > 0), 0)
         if flaw := _flaw(claims.take(own), 1 / drawn, job, kinds):
             flaws.append(flaw)
-        elif not number and posterior.findings.get("gold_is_random") is False:
-            flaws.append(UNLIKE)
         elif odds.any():
             weight[own] = odds * odds.sum() / (odds @ odds)  # a round counts for what it is worth
         left -= len(drawn)

@@ -41,7 +41,7 @@ def fit_anonymous(shards: Shards) -> Posterior:
 def _votes(shard: Shard) -> Floats:
     """For each option, from the shares of a plain vote."""
     answers = np.repeat(shard.graph.answers_per_task(), np.diff(shard.beliefs.start))
-    votes: Floats = np.rint(shard.beliefs.p * answers)
+    votes: Floats = np.rint((shard.blind or shard.beliefs).p * answers)
     return votes
 
 
@@ -58,5 +58,5 @@ def _believe(shard: Shard, a: float) -> None:
     classes = np.where(beliefs.option == REST, np.repeat(beliefs.n_classes + 1 - width, width), 1)
     weights = classes * (_votes(shard) + a) ** POWER
     p = weights / np.repeat(np.add.reduceat(weights, beliefs.start[:-1]), width)
-    open_tasks = np.repeat(shard.graph.gold == NO_GOLD, width)
-    beliefs.p[open_tasks] = np.minimum(p, registry.NEARLY_SURE)[open_tasks]
+    beliefs.p[:] = p
+    registry.withhold_certainty(shard)

@@ -66,7 +66,7 @@ def fit_kos(shards: Shards) -> Posterior:
 
 def _believe(shard: Shard, messages: Floats, table: Floats, side: float) -> None:
     g = shard.graph
-    _set_beliefs(g.start, g.worker, g.label, g.gold, shard.beliefs.p, messages, table, side)
+    _set_beliefs(g.start, g.worker, g.label, shard.beliefs.p, messages, table, side)
 
 
 @kernel
@@ -100,15 +100,14 @@ def _sweep(
 
 @kernel
 def _set_beliefs(
-    start: Ints, worker: Ints, label: Ints, gold: Ints, p: Floats, ax: Floats, table: Floats,
-    side: float,
-) -> None:  # fmt: skip
+    start: Ints, worker: Ints, label: Ints, p: Floats, ax: Floats, table: Floats, side: float
+) -> None:
     """A few busy workers often hold all the weight. So the vote counts as the equal votes that it
     is worth (Kish), and one more is imagined for each class (Laplace).
 
     A task that no message reaches, as when its workers answered nothing else, goes by a plain vote.
     """
-    for i in range(len(gold)):
+    for i in range(len(start) - 1):
         score = size = squares = votes = 0.0
         for e in range(start[i], start[i + 1]):
             y = table[worker[e], 0] - ax[e]
@@ -119,5 +118,5 @@ def _set_beliefs(
         voters = float(start[i + 1] - start[i])
         if squares:
             votes, voters = side * score * size / squares, size * size / squares
-        belief = (1 + votes / (voters + 2)) / 2 if gold[i] == NO_GOLD else gold[i]
+        belief = (1 + votes / (voters + 2)) / 2
         p[2 * i], p[2 * i + 1] = 1 - belief, belief

@@ -29,7 +29,6 @@ def votes(shard: Shard, weights: Floats | None = None, column: Ints | None = Non
 
 def _believe_vote(shard: Shard) -> None:
     shard.beliefs = shard.beliefs.normalised(votes(shard) + NO_VOTE * shard.beliefs.sizes)
-    shard.beliefs.p[:] = shard.clamped()
 
 
 @kernel

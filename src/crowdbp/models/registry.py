@@ -24,7 +24,7 @@ def fit(
 ) -> Posterior:
     """Fit the named model. The shards given are left as they are."""
     posterior = _fit(shards.blank(), model, prior, seed)
-    posterior.shards.each(_withhold_certainty)
+    posterior.shards.each(withhold_certainty)
     return replace(posterior, model=model)
 
 
@@ -43,7 +43,7 @@ def _fit(shards: Shards, model: str, prior: Prior | None, seed: int) -> Posterio
     return fit_majority(shards) if model == "majority" else fit_compared(shards, model, seed)
 
 
-def _withhold_certainty(shard: Shard) -> None:
+def withhold_certainty(shard: Shard) -> None:
     """Only gold is certain, however many workers agree and whatever a model has rounded."""
     np.minimum(shard.beliefs.p, NEARLY_SURE, out=shard.beliefs.p)
     if (p := shard.clamped()) is not shard.beliefs.p:

@@ -15,6 +15,7 @@ from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
 from crowdbp.engine.sweeps import run
 from crowdbp.models.majority import fit_majority
+from crowdbp.models.task_steps import clamped
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
 
@@ -90,7 +91,7 @@ def _count(shard: Shard, totals: Totals) -> None:
 
 
 def _count_expected(shard: Shard, totals: Totals) -> None:
-    right = np.rint(shard.beliefs.p[shard.places()] / GRAIN) * GRAIN
+    right = np.rint(shard.clamped()[shard.places()] / GRAIN) * GRAIN
     totals["right"] += np.bincount(shard.graph.worker, right, shard.graph.n_workers)
 
 
@@ -144,11 +145,9 @@ def _weigh(
         scale = (1 - 2 * DOUBT) / total
         for j in range(width):
             belief = score[j] * scale + 2 * DOUBT / k * (rest if option[at + j] == REST else 1)
-            if gold[i] != NO_GOLD:
-                belief = 1.0 if option[at + j] == gold[i] else 0.0
             change += (belief - p[at + j]) ** 2
             p[at + j] = belief
-            score[j] = np.rint(belief / GRAIN) * GRAIN
+            score[j] = np.rint(clamped(belief, option[at + j], gold[i]) / GRAIN) * GRAIN
         for e in range(start[i], start[i + 1]):
             right[voter[e]] += score[slot[e]]
     return change

@@ -53,7 +53,7 @@ def fit_auto(shards: Shards, prior: Prior | None) -> Posterior:
         correction.random if correction else 1.0,
     )
     findings = _findings(diagnosis, crowd, correction)
-    notes = _notes(findings, diagnosis, correction)
+    notes = _notes(findings, diagnosis)
     return Posterior(
         shards, "auto", members.sweeps, members.converged, members.prior, findings, notes,
         crowd=crowd,
@@ -90,9 +90,7 @@ def _findings(diagnosis: Diagnosis, crowd: Crowd, gold: Correction | None) -> di
     }
 
 
-def _notes(
-    findings: dict[str, Any], diagnosis: Diagnosis, gold: Correction | None
-) -> tuple[str, ...]:
+def _notes(findings: dict[str, Any], diagnosis: Diagnosis) -> tuple[str, ...]:
     found = " and ".join(", ".join(findings["found"]).rsplit(", ", 1))
     notes = [NOTES[findings["chosen"]].format(found=found or "too little of how workers err")]
     if diagnosis.figures["checked answers"] < math.log(FEW_CHECKS):
@@ -107,9 +105,4 @@ def _notes(
         )
     if findings["corrected_by_gold"]:
         notes.append("The gold was used to weigh the workers and to calibrate the confidence.")
-    elif gold and gold.random < 0.1:
-        notes.append(
-            "The gold does not look like a random sample of the tasks, so it was used to weigh the "
-            "workers but not to judge the labels as a whole."
-        )
     return tuple(notes)

@@ -15,7 +15,8 @@ from crowdbp.data.beliefs import TIE, Beliefs
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
 from crowdbp.models.majority import votes
-from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.models.representative import DOUBTS, unlike
+from crowdbp.runtime.arrays import Floats, Ints, take_runs
 
 DEVIATION = 0.4  # of every term of the regression, beforehand
 PICKY = 3.0  # the same for the log odds by which a picker prefers a class, or a mistake
@@ -25,9 +26,7 @@ FLOOR = 1e-4  # one gold label may be wrong, so none can count for more than thi
 # The prior chances that gold is picked by the answers, and by the truth. A picked sample usually
 # has other confidences or labels than the job, but with the chance UNSEEN it does not.
 BY_ANSWERS, BY_TRUTH, UNSEEN = 0.1, 0.15, 0.5
-DOUBTS = np.array([0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5])  # cuts that group tasks by confidence
 FEW = 2.0  # gold tasks in a group, which earn it half of the trust
-LIKE_JOB = 4.0  # a picked sample's mix is a Dirichlet about the job's, worth this many tasks
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,14 @@ class Correction:
     # For each group of tasks by confidence, the chance that the regression holds there.
     trust: Floats = field(default_factory=lambda: np.ones(len(DOUBTS) + 1))
     random: float = 1.0  # the chance that the gold is a random sample of the tasks
+
+    covariance: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # of the terms
+    every: int = 1  # of a shard's gold tasks, one in so many was in the regression
+
+    def design(self, shard: Shard) -> Floats:
+        """Options by terms."""
+        units = np.eye(len(self.terms))
+        return np.column_stack([replace(self, terms=unit).shift(shard) for unit in units])
 
     def shift(self, shard: Shard) -> Floats:
         """What it adds to each option's logit."""
@@ -55,7 +62,26 @@ class Correction:
 def correct(shard: Shard, correction: Correction) -> None:
     b, middles = shard.beliefs, np.log(np.r_[DOUBTS[0] / 2, DOUBTS] * np.r_[DOUBTS, 1]) / 2
     trust = np.interp(np.log(1 + 1e-6 - b.best()[1]), middles, correction.trust)
-    shard.beliefs = b.softmax(b.logits() + b.by_task(trust) * correction.shift(shard))
+    shift, fitted = correction.shift(shard), _tested(shard)[:: correction.every]
+    if len(fitted):
+        shift[take_runs(b.start, fitted)[1]] -= _own_pull(shard.take(fitted), correction)
+    shard.beliefs = b.softmax(b.logits() + b.by_task(trust) * shift)
+
+
+def _own_pull(gold: Shard, correction: Correction) -> Floats:
+    """How far each task's gold drew its own logits, by one Newton step that leaves it out.
+
+    Without that pull, a gold task is a fair test of the labels of the others.
+    """
+    b, design = gold.beliefs, correction.design(gold)
+    p = b.softmax(b.logits(FLOOR) + design @ correction.terms).p.astype(np.float64)
+    surprise, reach, pull = gold.clamped() - p, design @ correction.covariance, np.empty(len(p))
+    for own in map(slice, b.start[:-1], b.start[1:]):
+        leverage = reach[own] @ design[own].T
+        curvature = np.diag(p[own]) - np.outer(p[own], p[own])
+        rest = np.eye(len(leverage)) - leverage @ curvature
+        pull[own] = np.linalg.solve(rest, leverage @ surprise[own])
+    return pull
 
 
 def weigh_gold(shards: Shards, exact: float) -> Correction | None:
@@ -66,15 +92,15 @@ def weigh_gold(shards: Shards, exact: float) -> Correction | None:
     n_gold = sum(shards.each(_count_gold))
     if not n_gold or shards.n_classes < 2:
         return None
-    gold = Shard.join(shards.each(_gold_tasks, -(-n_gold // MOST_TASKS)))
+    every = -(-n_gold // MOST_TASKS)
+    gold = Shard.join(shards.each(_gold_tasks, every))
     g, b = gold.graph, gold.beliefs
     classes = _commonest(np.bincount(np.r_[g.label, g.gold]), MOST_CLASSES)
     workers = _commonest(np.bincount(g.worker), MOST_WORKERS)
-    units = np.eye(2 + len(classes) + len(workers))
-    design = np.column_stack([Correction(unit, classes, workers).shift(gold) for unit in units])
+    design = Correction(np.zeros(2 + len(classes) + len(workers)), classes, workers).design(gold)
     known = gold.clamped()
     leaders = np.column_stack([_leads(b, b.p / np.maximum(b.sizes, 1)), _leads(b, votes(gold))])
-    terms, needed = _regress(b, known, design, design[:, :0])
+    terms, needed, covariance = _regress(b, known, design, design[:, :0])
     # A picker's preference explains the gold, with or without any need for the regression.
     pickers = [
         [
@@ -88,22 +114,24 @@ def weigh_gold(shards: Shards, exact: float) -> Correction | None:
     job = shards.total(_describe, shapes)
     sample: Totals = {name: np.zeros(shape) for name, shape in shapes.items()}
     _describe(gold, sample)
-    unlike = np.array([_unlike(sample[name], job[name]) for name in shapes])
+    apart = np.array([unlike(sample[name], job[name]) for name in shapes])
     # Log weights. Rows: the beliefs hold, or need the regression. Columns: the gold was drawn at
     # random, by confidence, by label, for being mistakes, or for its class.
-    seen = np.logaddexp(math.log(UNSEEN), math.log(1 - UNSEEN) + unlike)
+    seen = np.logaddexp(math.log(UNSEEN), math.log(1 - UNSEEN) + apart)
     drawn = np.log([1 - 2 * (BY_ANSWERS + BY_TRUTH), BY_ANSWERS, BY_ANSWERS, BY_TRUTH, BY_TRUTH])
     holds = 0.1 + 0.85 * exact
     weights = np.c_[np.outer([0, needed], np.ones(3)), pickers] + np.log([[holds], [1 - holds]])
-    weights += drawn + np.r_[0, unlike, seen]
+    weights += drawn + np.r_[0, apart, seen]
     chances = np.exp(weights - np.logaddexp.reduce(weights.ravel()))
     # Gold on doubtful tasks is sound evidence about tasks like those, and none about the others.
     trust = chances[1, 0] + chances[1, 1] * sample["doubts"] / (sample["doubts"] + FEW)
-    return Correction(terms, classes, workers, trust, float(chances[:, 0].sum()))
+    return Correction(terms, classes, workers, trust, float(chances[:, 0].sum()), covariance, every)
 
 
-def _regress(b: Beliefs, known: Floats, own: Floats, preference: Floats) -> tuple[Floats, float]:
-    """The likeliest terms, and the log of how much likelier they make the gold, by Laplace."""
+def _regress(
+    b: Beliefs, known: Floats, own: Floats, preference: Floats
+) -> tuple[Floats, float, Floats]:
+    """By Laplace: the terms, the log of how much likelier they make the gold, their covariance."""
     deviations = np.repeat([DEVIATION, PICKY], [own.shape[1], preference.shape[1]])
     design, start = np.c_[own, preference] * deviations, b.logits(FLOOR)
     terms = np.zeros(len(deviations))
@@ -125,15 +153,8 @@ def _regress(b: Beliefs, known: Floats, own: Floats, preference: Floats) -> tupl
         terms, (best, p) = terms + step, tried
         if np.abs(step).max(initial=0) < 1e-3:
             break
-    return terms * deviations, best - without - float(np.linalg.slogdet(curvature)[1]) / 2
-
-
-def _unlike(sample: Floats, job: Floats) -> float:
-    """The log Bayes factor for the sample's mix being its own, and not the job's."""
-    seen, shares = sample[sample > 0], job[sample > 0] / job.sum()
-    own = sum(map(math.lgamma, seen + LIKE_JOB * shares)) - sum(map(math.lgamma, LIKE_JOB * shares))
-    own += math.lgamma(LIKE_JOB) - math.lgamma(LIKE_JOB + seen.sum())
-    return float(own - seen @ np.log(shares))
+    gain = best - without - float(np.linalg.slogdet(curvature)[1]) / 2
+    return terms * deviations, gain, np.linalg.inv(curvature) * np.outer(deviations, deviations)
 
 
 def _leads(b: Beliefs, values: Floats) -> Floats:
