@@ -16,7 +16,9 @@ from crowdbp.runtime.arrays import Floats, Ints
 
 FEWEST = 10  # less gold than this measures nothing
 PLAINLY = 3.0  # the log Bayes factor past which gold is plainly unlike the other tasks
-CORRECTIONS = 0.9  # gold that contradicts this share of its labels was picked for doing so
+# Gold was picked for contradicting its labels if it does so this often, or, with few classes, if it
+# is nearer to always doing so than to what guessed labels would give.
+CORRECTIONS = 0.9
 NONE, FEW, UNLIKE, CORRECTED = "no gold", "too little gold", "not a sample", "only corrections"
 WHY_NOT = {
     FEW: f"It takes {FEWEST} gold labels, drawn by chance, to measure the other tasks.",
@@ -56,10 +58,12 @@ def sample_of(
     rest, job = total - len(tasks), np.sum(mixes, axis=0)
 
     chance, rounds = np.ones(len(tasks)), np.zeros(len(tasks), np.int64)
+    changed, most = np.zeros(len(tasks)), min(CORRECTIONS, 1 - shards.n_classes**-width / 2)
     if draws and len(tasks):
         place = positions(draws.tasks, ids(tasks * width), resaved=True)
         chance[place[place >= 0]] = draws.chance[place >= 0]
         rounds[place[place >= 0]] = draws.round[place >= 0]
+        changed[place[place >= 0]] = draws.changed[place >= 0] & (posterior.model != "scale")
     weight, flaws, left = np.zeros(len(tasks)), [], total
     for number in np.unique(rounds):  # gold that no sheet drew is taken to have come first
         own = rounds == number
@@ -67,8 +71,11 @@ def sample_of(
         drawn = chance[own] * min(np.sum(1 / chance[own]) / left, 1)
         later = np.count_nonzero(rounds > number) / len(drawn)
         odds = (1 - drawn) / drawn * np.maximum(1 - drawn * later * (number > 0), 0)
-        if flaw := _flaw(claims.take(own), 1 / drawn, job, kinds):
-            flaws.append(flaw)
+        gold = claims.take(own)
+        if changed[own].mean() > CORRECTIONS or gold.wrong.mean() > most > gold.doubt.mean():
+            flaws.append(CORRECTED)
+        elif _plainly_unlike(gold, 1 / drawn, job, kinds):
+            flaws.append(UNLIKE)
         elif odds.any():
             weight[own] = odds * odds.sum() / (odds @ odds)  # a round counts for what it is worth
         left -= len(drawn)
@@ -117,10 +124,7 @@ def _mix(claims: Claims, weight: Floats, kinds: int) -> Floats:
     return np.concatenate([np.bincount(claims.kind, weight, kinds), levels])
 
 
-def _flaw(claims: Claims, weight: Floats, job: Floats, kinds: int) -> str | None:
-    """Why these tasks, so weighted, do not stand for the job."""
-    if claims.wrong.mean() > CORRECTIONS > claims.doubt.mean():
-        return CORRECTED
+def _plainly_unlike(claims: Claims, weight: Floats, job: Floats, kinds: int) -> bool:
     mix = _mix(claims, weight * weight.sum() / (weight @ weight), kinds)
     parts = slice(kinds), slice(kinds, None)
-    return UNLIKE if max(unlike(mix[part], job[part]) for part in parts) > PLAINLY else None
+    return max(unlike(mix[part], job[part]) for part in parts) > PLAINLY

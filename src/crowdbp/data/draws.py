@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -14,3 +14,4 @@ class Draws:
     tasks: pl.Series  # ids, as text
     chance: Floats  # of being drawn in its round, from the tasks that had no gold then
     round: Ints  # from 1
+    changed: Flags  # whether the decision differs from the label that the sheet showed

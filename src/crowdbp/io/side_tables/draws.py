@@ -1,15 +1,15 @@
 """A filled review sheet, as a spreadsheet hands it back."""
 
-import numpy as np
 import polars as pl
 
 from crowdbp.data.draws import Draws
 from crowdbp.io.account import listed
+from crowdbp.io.cleaning.classes import class_key
 from crowdbp.io.columns import as_text
 from crowdbp.io.table import Table, trimmed
 from crowdbp.runtime.arrays import Ints
 
-COLUMNS = ("chance", "round")
+COLUMNS = ("chance", "round", "changed")
 # What people write of a label, where the right answer is wanted.
 _VERDICTS = """
     ok okay y yes correct right agree agreed same keep confirm confirmed accept accepted approve
@@ -41,13 +41,21 @@ def recorded(rows: pl.DataFrame, decisions: pl.Series, table: Table) -> dict[str
             " empty it. A sheet that is written and kept as .xlsx is safe from this."
         )
     rounds = _number(trimmed(rows[named])) if (named := table.get("round")) else chance * 0
-    return {"chance": chance, "round": rounds.cast(pl.Int32, strict=False).fill_null(1).clip(1)}
+    shown = trimmed(rows[named]) if (named := table.get("label")) else decisions
+    keys = (
+        c.replace({t: class_key(t) for t in c.drop_nulls().unique()}) for c in (shown, decisions)
+    )
+    return {
+        "chance": chance,
+        "round": rounds.cast(pl.Int32, strict=False).fill_null(1).clip(1),
+        "changed": next(keys).ne_missing(next(keys)),
+    }
 
 
 def draws_of(gold: pl.DataFrame) -> Draws | None:
     if "chance" not in gold or (rows := gold.drop_nulls("chance")).is_empty():
         return None
-    return Draws(rows["task"], rows["chance"].to_numpy(), rows["round"].to_numpy().astype(np.int64))
+    return Draws(rows["task"], *(rows[name].to_numpy() for name in COLUMNS))
 
 
 def by_number(ids: pl.Series, known: pl.Series, place: Ints) -> Ints:
