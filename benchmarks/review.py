@@ -79,26 +79,25 @@ def sheets(sets, draws):
 
 
 def claim_of(job):
-    """The claim, the tasks, the workers, and the real accuracy."""
+    """The claim, the tasks, and the real accuracy."""
     result, known = crowdbp.aggregate(answers_of(job)), job.truth >= 0
     claim = result.labels.sort("task")["confidence"].to_numpy()[known].mean(dtype=float)
-    return claim, known.sum(), result.summary["workers"], right(result, job)[known].mean()
+    return claim, known.sum(), right(result, job)[known].mean()
 
 
 def ends(claims, constants):
-    below, above = constants[:2], constants[2:]
-    return np.array([label_accuracy.estimated(*row[:3], below, above)[1:3] for row in claims]).T
+    return np.array([label_accuracy.estimated(*row[:2], *constants)[1:3] for row in claims]).T
 
 
 def fit(claims, weights):
     """By the interval score, which is least at the 5% and 95% points."""
 
     def loss(constants):
-        (low, high), real = ends(claims, constants), claims[:, 3]
+        (low, high), real = ends(claims, constants), claims[:, 2]
         missed = np.maximum(low - real, 0) + np.maximum(real - high, 0)
         return weights @ (high - low + missed / label_accuracy.TAIL)
 
-    return np.abs(minimize(loss, [0.6, 1, 0.5, 0.5], method="Nelder-Mead", tol=1e-2).x)
+    return np.abs(minimize(loss, [0.2, 0.2], method="Nelder-Mead", tol=1e-3).x)
 
 
 def unchecked(sets, _):
@@ -116,10 +115,10 @@ def unchecked(sets, _):
         out = families == family
         left_out[:, out] = ends(claims[out], fit(claims[~out], weights[~out]))
     made_up = np.array([claim_of(simulated(10**6 + seed)) for seed in range(SIMULATED)])
-    shipped = [*label_accuracy.BELOW, *label_accuracy.ABOVE]
+    shipped = label_accuracy.BELOW, label_accuracy.ABOVE
 
     def row(name, claims, low, high):
-        cover = np.mean((low <= claims[:, 3]) & (claims[:, 3] <= high))
+        cover = np.mean((low <= claims[:, 2]) & (claims[:, 2] <= high))
         return [name, str(len(claims)), f"{cover:.3f}", f"{np.mean(high - low):.3f}"]
 
     rows = [

@@ -10,9 +10,9 @@ from crowdbp.runtime.beta import beta_lower
 
 TAIL = 0.05
 CLAIM_WORTH = 1.0  # in gold tasks, beside a sample: so that a clean one is not read as perfection
-# How far the real accuracy lies below and above the claim, in log odds, for a crowd of very many
-# workers and for one of two. Fitted to real sets by benchmarks/review.py.
-BELOW, ABOVE = (0.9, 1.2), (0.7, 0.7)
+# How far the real accuracy lies below and above the model's claim, as the arcsine of its root, on
+# which errors are about equally large at any accuracy. Fitted to real sets by benchmarks/review.py.
+BELOW, ABOVE = 0.15, 0.19
 
 
 class Accuracy(NamedTuple):
@@ -22,28 +22,17 @@ class Accuracy(NamedTuple):
     measured: bool
 
 
-def label_accuracy(claim: float, sample: Sample, workers: int) -> Accuracy:
+def label_accuracy(claim: float, sample: Sample) -> Accuracy:
     """`claim` is the model's own figure, which stands where the gold is no sample."""
-    return estimated(claim, sample.rest, workers) if sample.flaw else _measured(claim, sample)
+    return estimated(claim, sample.rest) if sample.flaw else _measured(claim, sample)
 
 
-def estimated(
-    claim: float,
-    tasks: int,
-    workers: int,
-    below: tuple[float, float] = BELOW,
-    above: tuple[float, float] = ABOVE,
-) -> Accuracy:
+def estimated(claim: float, tasks: int, below: float = BELOW, above: float = ABOVE) -> Accuracy:
     """The model's error about such jobs, and the luck of this one's tasks."""
-    wrong = ((1 - claim) * tasks + 0.5) / (tasks + 1)
-    centre, luck = (
-        math.log((1 - wrong) / wrong),
-        1.645 / math.sqrt((tasks + 1) * wrong * (1 - wrong)),
-    )
-    few = math.sqrt(2 / max(workers, 2))
-    down, up = (math.hypot(many + (two - many) * few, luck) for many, two in (below, above))
-    low, high = (1 / (1 + math.exp(-end)) for end in (centre - down, centre + up))
-    return Accuracy(claim, min(low, claim), max(high, claim), False)
+    angle, luck = math.asin(math.sqrt(claim)), 1.645 / math.sqrt(4 * tasks)
+    low = max(angle - math.hypot(below, luck), 0)
+    high = min(angle + math.hypot(above, luck), math.pi / 2)
+    return Accuracy(claim, math.sin(low) ** 2, math.sin(high) ** 2, False)
 
 
 def _measured(claim: float, sample: Sample) -> Accuracy:

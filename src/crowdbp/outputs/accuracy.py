@@ -20,7 +20,7 @@ def accuracy_summary(fitted: Fitted, claim: float | None) -> dict[str, Any]:
     if claim is None:
         return dict.fromkeys(keys) | {"gold_unused": None}
     sample = fitted.sample
-    *figures, measured = label_accuracy(claim, sample, fitted.every_batch.shards.n_workers)
+    *figures, measured = label_accuracy(claim, sample)
     found = dict(zip(keys, [*figures, "measured" if measured else "estimate"], strict=True))
     return found | {"gold_unused": None if sample.flaw == NONE else sample.flaw}
 
