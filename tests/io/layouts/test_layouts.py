@@ -470,3 +470,9 @@ def test_what_answers_without_workers_give(save, tmp_path):
             result.write(**{name: tmp_path / "out.csv"})
     with pytest.raises(crowdbp.InputError, match="no workers"):
         crowdbp.next_answers(result, 5)
+
+
+@pytest.mark.parametrize("rows", [("a,a,b,c", "a,b,b,c"), ("1,2,4,5", "2,1,5,4")])
+def test_a_task_may_have_labels_of_its_own(save, rows):
+    header = ",".join(["rater", *(f"What is picture {i}?" for i in range(4))])
+    assert load(save("\n".join([header, f"ann,{rows[0]}", f"bo,{rows[1]}"]))).n_answers == 8

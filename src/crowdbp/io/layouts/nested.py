@@ -228,7 +228,7 @@ def _opened(
                     f" {theirs[at[0]]}, so they cannot be paired. Mend that row."
                 )
         columns.append(cells.gather(owners[field.depth]))
-    return pl.DataFrame(columns), pl.Series(owners[-2])
+    return pl.DataFrame({column.name: column for column in columns}), pl.Series(owners[-2])
 
 
 def _labels(seen: list[_Seen], options: ReadOptions) -> list[_Seen]:
@@ -266,7 +266,7 @@ def _label(table: Table, seen: list[_Seen], options: ReadOptions) -> _Seen:
         raise table.error(f"the label could be {fields}. Choose with --label.")
     label = found[0]
     sure = options.format or _agrees(label) or _worker(seen, label, options)
-    if not sure and not _says_counts(label):
+    if not sure and label.field.steps[-1] is Each.ITEM and not _says_counts(label):
         ways = {
             "--format nested": "it lists the answers of unknown workers",
             "--multi-select --worker-from-file": "it lists one worker's ticks",

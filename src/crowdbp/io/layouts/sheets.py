@@ -97,6 +97,11 @@ def sounds_like_task(name: str) -> bool:
     return numbered or names.is_wording(name)
 
 
+def series_of(name: str) -> str:
+    """The same for names that differ only in their numbers."""
+    return re.sub(r"\d+", "*", names.original(name)).casefold()
+
+
 def names_tasks(table: Table, taken: Collection[str | None] = ()) -> bool:
     """Whether a column's name says that it holds tasks. An `id` or a `subject` may be anyone."""
     found = [c for c in usual_columns(table, "task", taken) if (names.usual(c) or ("", 0))[1] < 6]
@@ -248,6 +253,9 @@ def find_columns(table: Table, rows: pl.DataFrame, role: str, scale: Scale | Non
     """Those of these columns that hold the answers to one question, a worker or a task each."""
     uses = label_uses(rows, scale)
     found = sharing_labels(uses)
+    if role == "task":  # all may agree on a class that no other task has
+        series = set(map(series_of, found))
+        found = [name for name in uses if series_of(name) in series]
     if len(found) < 2 or (role == "task" and 2 * len(found) < len(uses)):
         raise table.error(
             f"{'no two' if len(found) < 2 else 'few'} columns share their labels, as {role}s would."
@@ -258,6 +266,8 @@ def find_columns(table: Table, rows: pl.DataFrame, role: str, scale: Scale | Non
     if role == "worker" and mostly(sparse.__contains__, found):  # rules, each for its own class
         found = [name for name in uses if name in found or name in sparse]
     groups = _by_labels(found, uses)
+    if role == "task" and (scale or all(mostly(str.isdigit, uses[name]) for name in found)):
+        groups = []  # some tasks are rated high and some low
     groups = groups if len(groups) > 1 or role == "task" else _by_names(found)
     if len(groups) > 1:
         raise table.error(

@@ -92,7 +92,7 @@ def _require_workers(table: Table, cells: pl.DataFrame, options: ReadOptions) ->
     if rows_are_tasks or cells.width < 4:
         return
     # Biased workers make columns agree too, so in a tall sheet that says little.
-    stems = {re.sub(r"\d+", "*", name).casefold() for name in columns}
+    stems = set(map(sheets.series_of, columns))
     series = len(stems) == 1 and not re.fullmatch(_WORKER_INITIALS, min(stems))
     if within.favours_columns and (series or 2 * cells.width > cells.height):
         raise sheets.which_way(table, "the answers agree down the columns more than along the rows")

@@ -122,9 +122,8 @@ def with_dotted_columns(table: Table, keep: Sequence[str | None] = ()) -> Table:
 
     def spread(rows: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
         values = {c: parsed(rows[c]) for c in opened if c in rows}
-        return pl.DataFrame(
-            inner[c].follow(values[inner[c].column])[0] if c in inner else rows[c] for c in wanted
-        )
+        cells = {c: inner[c].follow(values[inner[c].column])[0] for c in wanted if c in inner}
+        return pl.DataFrame({c: cells[c] if c in inner else rows[c] for c in wanted})
 
     def batches(wanted: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         outer = dict.fromkeys(inner[c].column if c in inner else c for c in wanted or columns)
