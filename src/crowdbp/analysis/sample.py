@@ -19,6 +19,7 @@ PLAINLY = 3.0  # the log Bayes factor past which gold is plainly unlike the othe
 # Gold was picked for contradicting its labels if it does so this often, or, with few classes, if it
 # is nearer to always doing so than to what guessed labels would give.
 CORRECTIONS = 0.9
+BEYOND_DOUBT = 0.25  # and by this much more often than the model expects, as on a long scale
 NONE, FEW, UNLIKE, CORRECTED = "no gold", "too little gold", "not a sample", "only corrections"
 WHY_NOT = {
     FEW: f"It takes {FEWEST} gold labels, drawn by chance, to measure the other tasks.",
@@ -72,7 +73,8 @@ def sample_of(
         later = np.count_nonzero(rounds > number) / len(drawn)
         odds = (1 - drawn) / drawn * np.maximum(1 - drawn * later * (number > 0), 0)
         gold = claims.take(own)
-        if changed[own].mean() > CORRECTIONS or gold.wrong.mean() > most > gold.doubt.mean():
+        unexpected = gold.wrong.mean() > max(most, gold.doubt.mean() + BEYOND_DOUBT)
+        if unexpected or changed[own].mean() > CORRECTIONS:
             flaws.append(CORRECTED)
         elif _plainly_unlike(gold, 1 / drawn, job, kinds):
             flaws.append(UNLIKE)
