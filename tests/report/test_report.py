@@ -78,8 +78,15 @@ def marked_up(crowd):
 
 def test_pages_fit_a_phone_and_a_desk_and_markup_stays_text(marked_up, examples, tmp_path):
     example = crowdbp.aggregate(examples / "answers.csv", gold=examples / "gold.csv")
-    views = in_browser({"marked up": marked_up.report(), "example": example.report()}, tmp_path)
-    assert MARKUP in views[0]["text"]
+    form = (
+        pd.read_csv(examples / "form.csv").rename(columns={"topic": MARKUP}).assign(text="x" * 500)
+    )
+    several = crowdbp.aggregate(
+        form, label=[MARKUP, "urgency"], scale={"urgency": "1..5"}, keep="text"
+    )
+    pages = {"marked up": marked_up, "example": example, "form": several}
+    views = in_browser({name: result.report() for name, result in pages.items()}, tmp_path)
+    assert MARKUP in views[0]["text"] and MARKUP in views[-1]["text"]
 
 
 def test_real_jobs_fit_a_phone_and_a_desk(shared, tmp_path):
