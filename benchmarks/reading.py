@@ -20,8 +20,8 @@ import polars as pl
 
 import crowdbp
 from crowdbp.io.cleaning import encode
-from crowdbp.io.load import load_crowd
-from crowdbp.io.writing.write import write_table
+from crowdbp.io.load import load_question
+from crowdbp.io.writing.write import Outputs
 
 PER_TASK, PER_WORKER = 5, 200
 SHAPES = [(text, shuffled) for text in (False, True) for shuffled in (False, True)]
@@ -84,7 +84,9 @@ def frames(folder: Path, n: int = 1_000_000) -> None:
     for text, shuffled in SHAPES:
         frame = answers(n, text, shuffled).to_pandas()
         for stored in [frame, frame.astype(object)][: 1 + text]:
-            ours, peer = fastest(partial(load_crowd, stored), partial(factorize, stored), rounds=7)
+            ours, peer = fastest(
+                partial(load_question, stored), partial(factorize, stored), rounds=7
+            )
             print(
                 f"pandas {stored['task'].dtype}, {shape(text, shuffled)}: {ours * 1e3:.0f} ms,"
                 f" {ours / peer:.2f} times three factorize calls"
@@ -149,7 +151,7 @@ def csv(folder: Path, n: int = 10_000_000) -> None:
     cases = [(*pair, "necessary") for pair in SHAPES] + [(True, False, "always")]
     for text, shuffled, quotes in cases:
         answers(n, text, shuffled).write_csv(path, quote_style=quotes)
-        ours, peer = fastest(partial(load_crowd, path), polars_alone)
+        ours, peer = fastest(partial(load_question, path), polars_alone)
         print(
             f"CSV, {shape(text, shuffled)}{', quoted' * (quotes == 'always')}: {ours:.2f} s,"
             f" {ours / peer:.2f} times Polars' read and cast to categories"
@@ -163,7 +165,8 @@ def write_layout(layout: str, path: Path, n: int) -> Path:
     grouped = long.group_by("task", maintain_order=True).agg("worker", "label").iter_rows()
     grid = pl.DataFrame(long["label"].to_numpy().reshape(-1, PER_TASK).astype(str), orient="row")
     if layout in ("csv", "csv.gz", "jsonl", "parquet", "xlsx"):
-        write_table(long, path := path.with_suffix(f".{layout}"))
+        with Outputs([path := path.with_suffix(f".{layout}")]) as outputs:
+            outputs.table(path, long)
     elif layout == "stray quotes":
         long.with_columns(task + '"').write_csv(path, quote_style="never")
     elif layout == "wide":
@@ -213,7 +216,7 @@ def growth(folder: Path, n: int = 200_000) -> None:
     exports = ["mturk", "toloka", "appen", "prodigy", "zooniverse", "label-studio", "sagemaker"]
     for place, layout in enumerate(plain + exports):
         paths = [write_layout(layout, folder / f"{place}-{m}", m) for m in (n // 10, n)]
-        small, large = fastest(*(partial(load_crowd, p) for p in paths))
+        small, large = fastest(*(partial(load_question, p) for p in paths))
         print(
             f"{layout}: {large / n * 1e6:.2f} microseconds an answer;"
             f" ten times the rows take {large / small:.1f} times as long"
@@ -227,7 +230,7 @@ def write_parquet(path: Path, n: int, text: bool) -> None:
 
 def load_measured(path: Path) -> tuple[float, int, int]:
     start = time.perf_counter()
-    crowd = load_crowd(path)
+    crowd = load_question(path)
     seconds = time.perf_counter() - start
     graph = crowd.graph
     held = sum(array.nbytes for array in (graph.start, graph.worker, graph.label, graph.gold))
@@ -254,7 +257,8 @@ def write_measured(path: Path, n: int) -> tuple[float, int]:
     )
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before, start = memory("VmRSS"), time.perf_counter()
-    write_table(labels, path)
+    with Outputs([path]) as outputs:
+        outputs.table(path, labels)
     return time.perf_counter() - start, memory("VmHWM") - before
 
 

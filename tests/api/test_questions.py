@@ -117,7 +117,9 @@ def test_pandas_ids_and_labels_keep_their_types_where_the_questions_agree():
     answers = pd.DataFrame(
         {"task": [1, 1, 2] * 2, "worker": [7, 8, 7] * 2, "label": [0, 0, 1, 5, 5, 6]}
     )
-    labels = crowdbp.aggregate(answers.assign(q=list("aaAbbb")), question="q").labels
+    labels = crowdbp.aggregate(
+        answers.assign(q=["a", "a.", "A", "b", "b", "b"]), question="q"
+    ).labels
     rows = labels[["question", "task", "label"]].to_numpy().tolist()
     assert rows == [["a", 1, 0], ["a", 2, 1], ["b", 1, 5], ["b", 2, 6]]
 

@@ -1,6 +1,7 @@
 import inspect
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,6 +33,13 @@ def test_help_imports_nothing_heavy():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.count("Usage:") == len(COMMANDS) + 1
+
+
+def test_gold_that_may_be_repeated_may_be_absent_and_is_never_replaced(run, examples):
+    run("plan", "--prior", "0.8:1", "--per-task", 1)
+    shutil.copy(examples / "gold.csv", "gold.csv")
+    for words in (["plan", examples / "pilot.csv"], ["evaluate", *[examples / "truth.csv"] * 2]):
+        assert "is an input" in run(*words, "--gold", "gold.csv", "-o", "gold.csv", status=2).stderr
 
 
 def test_an_option_given_twice_is_refused(run, examples):

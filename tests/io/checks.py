@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 
 from crowdbp.errors import InputError
-from crowdbp.io.load import load_crowd
+from crowdbp.io.load import load_question
+from crowdbp.io.writing.write import Outputs
 from crowdbp.options import ReadOptions
 
 FILES = Path(__file__).parents[2] / "examples" / "exports"
 
 
 def load(source, gold=None, **options):
-    return load_crowd(source, gold=gold, options=ReadOptions(**options))
+    return load_question(source, gold=gold, options=ReadOptions(**options))
 
 
 def triples(crowd):
@@ -65,3 +66,10 @@ def delimited(rows, separator=",", **dialect):
 
 def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def write_table(table, path):
+    """Write one table alone, and return the notices."""
+    with Outputs([path], tables=[path]) as outputs:
+        outputs.table(path, table)
+    return outputs.notices

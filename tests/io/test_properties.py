@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 
 from crowdbp.errors import InputError
 from crowdbp.io.cleaning.classes import class_key
-from crowdbp.io.writing.write import write_table
-from tests.io.checks import delimited, json_lines, load, read
+from tests.io.checks import delimited, json_lines, load, read, write_table
 
 HEADER = ["task", "worker", "label"]
 

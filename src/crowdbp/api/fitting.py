@@ -13,7 +13,7 @@ from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
 from crowdbp.io.forms import answers_by_question, gold_by_question, options_for
 from crowdbp.io.inputs import Source
-from crowdbp.io.load import announce, load_crowd, read_gold
+from crowdbp.io.load import announce, load_question, read_gold
 from crowdbp.io.saved.join import Joined, join, saved_for, with_saved_scale
 from crowdbp.io.saved.state import State, read_states
 from crowdbp.io.side_tables.task_table import TaskReader
@@ -113,7 +113,9 @@ def _read(
     with naming(name):
         # Gold may name the saved tasks as well as the batch's, so it is matched on joining them.
         for_all = read_gold(gold, reading) if saved and not options.multi_select else None
-        question = load_crowd(source, gold=None if for_all else gold, options=reading, tasks=tasks)
+        question = load_question(
+            source, gold=None if for_all else gold, options=reading, tasks=tasks
+        )
         question = replace(question, name=name, notices=question.notices + job.notices)
         if saved:
             question, joined = join(question, saved, reading, options.reused_ids, for_all)

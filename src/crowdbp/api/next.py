@@ -58,17 +58,17 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
         )
         listings = dict(zip(result.questions, parts.values(), strict=True))
     step("Choosing answers")
-    shops = {}
+    candidates = {}
     for fitted, listing in listings.items():
         with naming(fitted.question.name):
             pairs = None if listing is None else read_pairs(listing, columns)
-            shops[fitted] = _Shop.of(fitted, pairs, result.questions, options)
+            candidates[fitted] = _Candidates.of(fitted, pairs, result.questions, options)
     offers = {
-        fitted: choose_offers(fitted.every_batch, shop.market) for fitted, shop in shops.items()
+        fitted: choose_offers(fitted.every_batch, own.market) for fitted, own in candidates.items()
     }
     if not result.several:
-        (shop,), (chosen,) = shops.values(), offers.values()
-        return NextAnswers(result.table(lambda _: shop.table(chosen)), shop.summary(chosen))
+        (own,), (chosen,) = candidates.values(), offers.values()
+        return NextAnswers(result.table(lambda _: own.table(chosen)), own.summary(chosen))
 
     # Each question gets as much of the budget as it has of the best answers, and then chooses anew.
     gains = np.concatenate([own.gain for own in offers.values()])
@@ -77,15 +77,17 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     budgets = np.bincount(best, minlength=len(offers))
     caps = _shared_out(options.max_per_worker, budgets)
     for fitted, budget, cap in zip(result.questions, budgets.tolist(), caps, strict=True):
-        shop = shops[fitted]
+        own = candidates[fitted]
         if budget and cap != 0:
-            shop.market = replace(shop.market, budget=budget, max_per_worker=cap)
-            offers[fitted] = choose_offers(fitted.every_batch, shop.market)
+            own.market = replace(own.market, budget=budget, max_per_worker=cap)
+            offers[fitted] = choose_offers(fitted.every_batch, own.market)
         else:
-            shop.market, offers[fitted] = replace(shop.market, budget=0), _none_of(offers[fitted])
-    pairs = nw.from_native(result.table(lambda f: shops[f].table(offers[f])), eager_only=True)
+            own.market, offers[fitted] = replace(own.market, budget=0), _none_of(offers[fitted])
+    pairs = nw.from_native(result.table(lambda f: candidates[f].table(offers[f])), eager_only=True)
     pairs = nw.maybe_reset_index(pairs[np.argsort(-pairs["gain"].to_numpy(), kind="stable")])
-    each = {fitted.question.name: shops[fitted].summary(offers[fitted]) for fitted in shops}
+    each = {
+        fitted.question.name: candidates[fitted].summary(offers[fitted]) for fitted in candidates
+    }
     advice = [f"{name}: {sentence}" for name, own in each.items() for sentence in own["advice"]]
     if len(pairs) < options.budget:
         advice.append(f"In all, {len(pairs):,} of the budget of {options.budget:,} is spent.")
@@ -101,7 +103,7 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
 
 
 @dataclass
-class _Shop:
+class _Candidates:
     """What can be asked on one question, and the ids of its tasks and workers, newcomers last."""
 
     fitted: Fitted
@@ -112,7 +114,7 @@ class _Shop:
     @classmethod
     def of(
         cls, fitted: Fitted, listing: pl.DataFrame | None, job: list[Fitted], options: NextOptions
-    ) -> "_Shop":
+    ) -> "_Candidates":
         question, budget = fitted.question, int(options.budget)
         question.require_workers("choice of whom to ask")
         tasks, workers, pairs = question.tasks[:: question.width], question.workers, None

@@ -22,6 +22,7 @@ NOT_ROWS = ("unlabelled", "by_class", "calibration")
     "--gold",
     type=options.PATH,
     metavar="FILE",
+    multiple=True,
     help="The gold that the labels were made with. Its tasks are left out.",
 )
 @options.of(ReadOptions, "task", "label", "question", "gold_label", "scale", "multi_select")
@@ -30,7 +31,7 @@ def command(
     truth: Path,
     output: Path | None,
     summary: Path | None,
-    gold: Path | None,
+    gold: tuple[Path, ...],
     **reading: Any,
 ) -> None:
     """Score labels against the truth.
@@ -44,8 +45,10 @@ def command(
     from crowdbp.api.evaluate import evaluate
     from crowdbp.io.writing.write import Outputs
 
-    with Outputs([output, summary], [labels, truth, gold], [output]) as outputs:
-        scores = evaluate(labels, truth, gold=gold, **reading).summary
+    with Outputs([output, summary], [labels, truth, *gold], [output]) as outputs:
+        scores = evaluate(
+            labels, truth, gold=gold[0] if len(gold) == 1 else gold or None, **reading
+        ).summary
         each = scores.get("questions", {None: scores})
         rows = [(name, *row) for name, own in each.items() for row in _rows(own)]
         schema = dict.fromkeys(["question", "metric", "class", "value"], pl.String)

@@ -121,6 +121,7 @@ def _for_click(name: str, option: Option, default: Any, heading: str | None) -> 
         settings["type"] = click.IntRange(option.least) if type(option.least) is int else float
     elif isinstance(option, Input | Output):  # as text, since a final slash asks for a folder
         settings["type"] = click.Path(readable=False)
+        settings["callback"] = lambda ctx, param, given: None if given == () else given
     elif option.commas:
         settings["callback"] = lambda ctx, param, texts: _split(texts)
     flags, settings["multiple"] = option.flags or [flag], option.repeated or option.by_question

@@ -71,7 +71,9 @@ def command(
         raise InputError(f"{chart}: a chart's name must end in .png, .svg or .pdf.")
     if isinstance(settings["classes"], tuple):
         settings["classes"] = count_or_names(settings["classes"])
-    with Outputs([output, chart, summary], [*files, settings["gold"]], [output]) as outputs:
+    with Outputs(
+        [output, chart, summary], [*files, *(settings["gold"] or ())], [output]
+    ) as outputs:
         planned = plan(files or None, **settings)
         outputs.table(output, planned.table)
         if summary:

@@ -155,6 +155,15 @@ class Beliefs:
         _best(self.start, self.option, self.p, self.n_classes, label, confidence, tie)
         return label, confidence, tie
 
+    def chosen(self, task: Ints, label: Ints) -> Floats:
+        """The chance that `label[j]` becomes the label of `task[j]`, if lots settle a tie."""
+        top, width = self.best()[1] - TIE, np.diff(self.start)
+        classes = np.where(self.option == REST, np.repeat(self.n_classes + 1 - width, width), 1)
+        tied = classes * (self.p / np.maximum(classes, 1) >= np.repeat(top, width))
+        winners = np.add.reduceat(tied, self.start[:-1])
+        chance: Floats = (self.of(task, label) >= top[task]) / winners[task]
+        return chance
+
     def _search(self, task: Ints, label: Ints) -> Ints:
         """Where each task lists the class, or else the option that follows it."""
         k = self.n_classes

@@ -10,6 +10,7 @@ import polars as pl
 
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
+from crowdbp.io.cleaning.classes import class_key
 from crowdbp.io.cleaning.rules import Gold
 from crowdbp.io.inputs import Opened, Source, is_stream
 from crowdbp.io.layouts.platforms import label_studio, prodigy
@@ -84,7 +85,7 @@ def _by_column(source: Source, options: ReadOptions, wanted: str) -> dict[str, S
             if not any(matching([name], one) for one in chosen.split(",")):
                 account.skip("another question", len(parts.pop(name).read()))
         for name, part in parts.items():
-            name = spellings.setdefault(name.lower(), name)
+            name = spellings.setdefault(class_key(name), name)
             opened.setdefault(name, dict.fromkeys(range(len(items))))[place] = part, account
             account = Account(notices=account.notices)  # skipped rows count once, not for each
     if not opened:
@@ -167,7 +168,7 @@ def _known_parts(
             f" each of {listed(asked)} that it covers. {table.choices()}"
         )
     rows, others = table.read(), [c for c in table.columns if c not in wide.values()]
-    ids = rows[id_columns(replace(table, columns=others), options, what)]
+    ids = rows[id_columns(replace(table, columns=others or table.columns), options, what)]
     return {
         name: _holding(table, ids.with_columns(rows[own].alias(asked[name].gold_label or "label")))
         for name, own in wide.items()
@@ -194,16 +195,16 @@ def _wide_part(table: Table, name: str) -> Table:
 def _named(
     parts: dict[str, Table], asked: Sequence[str], table: Table, account: Account
 ) -> dict[str, Table]:
-    """The parts that are of the questions asked, in any letter case, under those names."""
-    known = {name.casefold(): name for name in asked}
-    if strange := [name for name in parts if name.casefold() not in known]:
+    """The parts that are of the questions asked, however spelled, under those names."""
+    known = {class_key(name): name for name in asked}
+    if strange := [name for name in parts if class_key(name) not in known]:
         if len(strange) == len(parts):
             raise table.error(
                 f"it has the questions {listed(parts)}, but those here are {listed(asked)}."
                 " Name them alike."
             )
         account.note(f"{table.name}: left out its other questions, {listed(strange)}.")
-    return {known[name.casefold()]: part for name, part in parts.items() if name not in strange}
+    return {known[class_key(name)]: part for name, part in parts.items() if name not in strange}
 
 
 def _read_whole(item: Any, source: Source, options: ReadOptions) -> Opened:
@@ -233,14 +234,16 @@ def _parts(table: Table, column: str, account: Account | None = None) -> dict[st
     names = unguarded(trimmed(rows[column]))
     if account:
         account.skip("blank question", names.null_count())
-    places = names.to_frame("name").with_row_index().drop_nulls()
-    groups = places.group_by(pl.col("name").str.to_lowercase().alias("key"), maintain_order=True)
-    found = groups.agg(pl.col("name").first(), "index")
-    if len(found) > MAX_QUESTIONS:
+    if (count := len(written := names.drop_nulls().unique())) <= 10 * MAX_QUESTIONS:
+        keys = names.replace(written, [class_key(name) for name in written])
+        count = keys.drop_nulls().n_unique()
+    if count > MAX_QUESTIONS:
         raise table.error(
-            f"the column {column!r} names {len(found):,} questions, and the limit is"
+            f"the column {column!r} names {count:,} questions, and the limit is"
             f" {MAX_QUESTIONS:,}. If it names the tasks, give it to --task."
         )
+    places = pl.DataFrame({"name": names, "key": keys}).with_row_index().drop_nulls()
+    found = places.group_by("key", maintain_order=True).agg(pl.col("name").first(), "index")
     rows, parts = rows.drop(column), {}
     for name, own in zip(found["name"], found["index"], strict=True):
         native = {c: cells[own.to_numpy()] for c, cells in table.native.items() if c != column}

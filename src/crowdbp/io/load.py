@@ -39,7 +39,7 @@ class Read:
     tasks: TaskReader
 
 
-def load_crowd(
+def load_question(
     source: Any,
     *,
     gold: Any = None,

@@ -1,4 +1,4 @@
-"""The processes that read one crowd together, each keeping some of its tasks."""
+"""The processes that read one job's answers together, each keeping some of its tasks."""
 
 import operator
 from collections.abc import Callable

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdbp.data.beliefs import REST, TIE
 from crowdbp.data.prior import Prior
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards, Totals
@@ -61,10 +60,6 @@ def histogram(accuracies: Floats) -> Prior:
 
 def _count_right(shard: Shard, totals: Totals) -> None:
     """Count the answers that name their task's label. Tied classes share the credit."""
-    graph, beliefs = shard.graph, shard.beliefs
-    top = np.repeat(beliefs.best()[1], np.diff(beliefs.start))
-    wins = (beliefs.p >= top - TIE) & (beliefs.option != REST)
-    winners = np.add.reduceat(wins, beliefs.start[:-1], dtype=np.int32)
-    credit = np.rint(1 / np.maximum(winners, 1) / GRAIN) * GRAIN
-    right = wins[shard.places()] * np.repeat(credit, graph.answers_per_task())
+    graph = shard.graph
+    right = np.rint(shard.beliefs.chosen(graph.task(), graph.label) / GRAIN) * GRAIN
     totals["right"] += np.bincount(graph.worker, right, graph.n_workers)

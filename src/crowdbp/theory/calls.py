@@ -15,7 +15,7 @@ from crowdbp.data.question import Question
 from crowdbp.errors import InputError, require_within
 from crowdbp.io.cleaning.classes import class_key
 from crowdbp.io.columns import as_text
-from crowdbp.io.load import load_crowd
+from crowdbp.io.load import load_question
 from crowdbp.io.side_tables.lookups import positions
 from crowdbp.models.compared import histogram
 from crowdbp.options import ReadOptions
@@ -90,7 +90,7 @@ def oracle_errors(
     told the classes `depth` workers away (None: only those that cut loops), and the `prior`, which
     defaults to the spread of those accuracies.
     """
-    crowd = load_crowd(answers, gold=truth, options=ReadOptions(**reading))
+    crowd = load_question(answers, gold=truth, options=ReadOptions(**reading))
     graph, classes, accuracy = unveil(crowd)
     if workers is not None:
         accuracy = _given_accuracy(workers, crowd)

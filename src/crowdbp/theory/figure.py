@@ -16,7 +16,7 @@ from crowdbp.data.graph import Graph
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError, require_within
-from crowdbp.io.load import load_crowd
+from crowdbp.io.load import load_question
 from crowdbp.io.writing.write import Outputs
 from crowdbp.models.compared import ebp_rounds, histogram
 from crowdbp.models.registry import fit
@@ -101,7 +101,7 @@ def simulated_points() -> Iterator[Point]:
 
 def recorded_points(answers: Path, truth: Path) -> list[Point]:
     """Panel f. The accuracies measured on all the answers stand for the true ones."""
-    job = graph, _, accuracy = unveil(load_crowd(answers, gold=truth))
+    job = graph, _, accuracy = unveil(load_question(answers, gold=truth))
     if graph.n_classes != 2:
         raise InputError(f"{answers} has {graph.n_classes} classes, and panel f needs two.")
     most = min(int(graph.answers_per_task().max()), VARIED[-1])

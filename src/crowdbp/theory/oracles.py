@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from crowdbp.data.beliefs import REST, TIE, Beliefs
+from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import Shard
@@ -65,12 +65,7 @@ def oracle_task(graph: Graph, truth: Ints, prior: Prior, depth: int | None = Non
 
 def error_rate(beliefs: Beliefs, truth: Ints) -> float:
     """The share of wrong labels to expect when ties are broken at random."""
-    top, width = beliefs.best()[1], np.diff(beliefs.start)
-    rest = beliefs.option == REST
-    classes = np.where(rest, np.repeat(beliefs.n_classes + 1 - width, width), 1)
-    tied = classes * (beliefs.p / np.maximum(classes, 1) >= np.repeat(top, width) - TIE)
-    found = beliefs.of(np.arange(len(truth)), truth) >= top - TIE
-    return float(1 - np.mean(found / np.add.reduceat(tied, beliefs.start[:-1])))
+    return float(1 - beliefs.chosen(np.arange(len(truth)), truth).mean())
 
 
 @kernel

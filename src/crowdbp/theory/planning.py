@@ -12,7 +12,7 @@ import polars as pl
 from crowdbp.data.prior import Prior
 from crowdbp.errors import InputError, require_within
 from crowdbp.io.columns import like
-from crowdbp.io.load import announce, load_crowd
+from crowdbp.io.load import announce, load_question
 from crowdbp.options import ReadOptions
 from crowdbp.theory.calls import count_classes
 from crowdbp.theory.limits import MAX_PER_TASK
@@ -78,7 +78,7 @@ def plan(
     if answers is not None:
         if not isinstance(classes, Sequence | None):
             raise InputError("With a pilot, name the classes or leave them out.")
-        read = load_crowd(answers, gold=gold, options=ReadOptions(classes=classes, **reading))
+        read = load_question(answers, gold=gold, options=ReadOptions(classes=classes, **reading))
         announce([read])
         learned, ids = learn(read.graph, spread, seed), read.tasks
         crowd = learned.crowd

@@ -6,7 +6,7 @@ from crowdbp import InputError
 from crowdbp.data.graph import MAX_CLASSES
 from crowdbp.data.scale import Scale
 from crowdbp.io.cleaning.grades import read_grades
-from crowdbp.io.load import load_crowd
+from crowdbp.io.load import load_question
 from crowdbp.options import ReadOptions
 from tests.reference.ratings import normal, rate
 
@@ -33,7 +33,7 @@ def load(labels, scale=None, gold=None):
     """Two workers on each task."""
     rows = np.arange(len(labels))
     answers = pl.DataFrame({"task": rows // 2, "worker": rows % 2, "label": labels})
-    return load_crowd(answers, gold=gold, options=ReadOptions(scale=scale))
+    return load_question(answers, gold=gold, options=ReadOptions(scale=scale))
 
 
 def test_grades_as_judges_write_them():
@@ -146,11 +146,11 @@ def test_probabilities_are_never_classes():
 def test_a_sheet_of_fine_grades_has_a_column_a_worker(scale, layout):
     grades = {name: normal(30, 0.5, 0.1, seed=i) for i, name in enumerate(["gpt", "llama"])}
     sheet = pl.DataFrame({"id": range(30), **grades, "mistral": [0.5, 1] * 15, "text": ["a"] * 30})
-    question = load_crowd(sheet, options=ReadOptions(scale=scale, format=layout))
+    question = load_question(sheet, options=ReadOptions(scale=scale, format=layout))
     assert question.workers.to_list() == ["gpt", "llama", "mistral"]
 
 
 @pytest.mark.parametrize(("scale", "answers"), [("-2..2", 8), ("0..2", 6), ("numbers", 6)])
 def test_minus_one_in_a_matrix_is_an_answer_if_the_scale_says_so(scale, answers):
     matrix = np.array([[1, 0, -1, 2], [-1, 0, 0, 1]])
-    assert load_crowd(matrix, options=ReadOptions(scale=scale)).n_answers == answers
+    assert load_question(matrix, options=ReadOptions(scale=scale)).n_answers == answers

@@ -10,7 +10,7 @@ import crowdbp
 from crowdbp.io.answers import key_parts, task_key
 from tests.io.checks import FILES
 
-TEXTS = {7: "good, really", 3: " bad\nvery", 5: None}
+TEXTS = {7: "good, really", 3: "bad\nvery", 5: None}
 ANSWERS = pd.DataFrame(
     [(t, w, "ab"[(t > 4) ^ (w == "x")], TEXTS[t], t * 10) for w in "uvx" for t in TEXTS],
     columns=["task", "worker", "label", "text", "size"],

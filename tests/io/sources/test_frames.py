@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from crowdbp.errors import InputError
-from crowdbp.io.load import load_crowd
+from crowdbp.io.load import load_question
 from crowdbp.io.sources import frames
 from tests.io.checks import FILES, load, read, refusal, triples
 
@@ -127,13 +127,13 @@ def test_a_csv_needs_no_heavy_library_and_pandas_no_pyarrow():
     script = f"""
 import sys
 sys.modules["pyarrow"] = None
-from crowdbp.io.load import load_crowd
-load_crowd({str(FILES / "wide.csv")!r})
+from crowdbp.io.load import load_question
+load_question({str(FILES / "wide.csv")!r})
 assert not {{"pandas", "fastexcel", "xlsxwriter"}} & set(sys.modules)
 import pandas as pd
 labels = pd.Categorical(["y", "n"])
 frame = pd.DataFrame({{"task": ["a", " b"], "worker": [1, "x"], "label": labels}})
-assert load_crowd(frame, gold={{"a": "n"}}).tasks.to_list() == ["a", "b"]
+assert load_question(frame, gold={{"a": "n"}}).tasks.to_list() == ["a", "b"]
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -141,4 +141,4 @@ assert load_crowd(frame, gold={{"a": "n"}}).tasks.to_list() == ["a", "b"]
 def test_an_array_of_gold_must_say_what_minus_one_means():
     answers = pl.DataFrame({"task": [0, 1], "worker": [0, 0], "label": [-1, 1]})
     with pytest.raises(InputError, match="mapping"):
-        load_crowd(answers, gold=np.array([-1, 1]))
+        load_question(answers, gold=np.array([-1, 1]))

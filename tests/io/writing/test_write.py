@@ -15,8 +15,9 @@ import pytest
 from crowdbp.errors import InputError
 from crowdbp.io.writing import writers
 from crowdbp.io.writing.formulas import unguarded
-from crowdbp.io.writing.write import Outputs, write_table
+from crowdbp.io.writing.write import Outputs
 from crowdbp.runtime import unfinished
+from tests.io.checks import write_table
 
 RUNS = ["=1+1", " =A1", "+SUM(A1)", "-2+cmd|' /C calc'!A0", "@SUM(1)"]
 RUNS += ["+A1", "-A1+B1", "-2+3", "-2-3", "+$b$2", "-1 / 2", "+A1:B2", "-x&y", "+Sheet!A1", "--1"]

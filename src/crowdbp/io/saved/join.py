@@ -1,4 +1,4 @@
-"""A warm start: the new batch and the saved answers as one crowd, each answer in it once."""
+"""A warm start: the new batch and the saved answers as one graph, each answer in it once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -148,7 +148,7 @@ def _rows(table: Table, task: Sequence[str], columns: dict[str, str]) -> pl.Data
 def _plain(cells: pl.Series) -> pl.Series:
     """Every format of output can hold numbers, truth values, times and text."""
     simple = cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime)
-    return cells if simple else as_text(cells)
+    return cells if simple else trimmed(cells)
 
 
 def _one_row_each(rows: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -158,7 +158,7 @@ def _one_row_each(rows: pl.DataFrame, name: str) -> pl.DataFrame:
         return rows
     columns = {_ID: ids}
     for column in rows.drop(_ID):
-        filled = pl.DataFrame({"id": rows[_ID], "text": trimmed(column), "value": column})
+        filled = pl.DataFrame({"id": rows[_ID], "text": as_text(column), "value": column})
         filled = filled.drop_nulls("text").unique(["id", "text"], keep="first", maintain_order=True)
         if len(twice := filled.filter(pl.col("id").is_duplicated())):
             task = twice["id"][0]

@@ -160,13 +160,6 @@ class Outputs:
             )
 
 
-def write_table(table: Any, path: Target | None) -> list[str]:
-    """Write one table alone, and return the notices."""
-    with Outputs([path], tables=[path]) as outputs:
-        outputs.table(path, table)
-    return outputs.notices
-
-
 class _StandardOutput:
     """Takes UTF-8 whatever the locale. In a notebook, standard output takes only text."""
 
