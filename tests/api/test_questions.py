@@ -213,6 +213,12 @@ def test_next_shares_one_budget_and_one_limit_among_the_questions():
     assert len(chosen) and chosen.join(some, on=some.columns, how="anti").is_empty()
 
 
+def test_arrow_tables_come_back_as_arrow():
+    result = crowdbp.aggregate(ANSWERS.to_arrow(), keep="text", **FORM)
+    assert result.labels.take([0])["question"].to_pylist() == ["topic"]
+    assert crowdbp.next_answers(result, 5).pairs.num_rows == 5
+
+
 def test_a_review_of_several_questions_comes_back_as_gold():
     sheet = crowdbp.review(ANSWERS, 12, **FORM).sheet.drop("decision")
     filled = sheet.join(long(TRUTH).rename({"label": "decision"}), on=["question", "task"])

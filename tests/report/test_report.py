@@ -108,7 +108,7 @@ def test_figures_match_the_tables(crowd):
     result = crowdbp.aggregate(answers, gold=truth[:20])
     facts, labels = LabelFacts(result.fitted), result.labels[20:]
     assert sum(band.tasks for band in facts.bands) == 480
-    assert facts.kept(1).accuracy == pytest.approx(result.summary["expected_accuracy"])
+    assert facts.kept(1).accuracy == pytest.approx(labels["confidence"].mean())
     assert facts.kept(0.5).accuracy == pytest.approx(labels["confidence"].nlargest(240).mean())
     assert facts.to_review[0].confidence == labels["confidence"].min()
     votes = pd.crosstab(answers["task"], answers["label"]).to_numpy()[20:]

@@ -117,7 +117,7 @@ class _Candidates:
     ) -> "_Candidates":
         question, budget = fitted.question, int(options.budget)
         question.require_workers("choice of whom to ask")
-        tasks, workers, pairs = question.tasks[:: question.width], question.workers, None
+        tasks, workers, pairs = question.tasks.gather_every(question.width), question.workers, None
         if listing is not None:
             if listing.is_empty() and len(job) == 1:
                 log.warning("The available pairs have no row with both a task and a worker.")

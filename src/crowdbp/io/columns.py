@@ -63,8 +63,8 @@ def like(model: Series, name: str, values: pl.Series | NDArray[Any] | list[Any])
     if backend.is_polars():
         return _wrap(pl.Series(name, values))
     if isinstance(values, pl.Series):
-        if not backend.is_pandas():
-            return nw.from_arrow(values.to_frame(name), backend=backend).get_column(name)
+        if not backend.is_pandas():  # whose `take` cannot handle the string views of Polars
+            return nw.from_arrow(values.to_frame(name).to_arrow(), backend=backend).get_column(name)
         values = values.to_numpy()
     if backend.is_pandas():
         return _wrap(backend.to_native_namespace().Series(values, name=name))

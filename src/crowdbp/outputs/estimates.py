@@ -117,5 +117,5 @@ def _items(fitted: Fitted) -> Ints | None:
     key, by = [part.casefold() for part in q.task_table.key], {c.casefold() for c in options.by}
     if not by < set(key):
         return None
-    parts = zip(key, key_parts(as_text(q.tasks[:: q.width]), len(key)), strict=True)
+    parts = zip(key, key_parts(as_text(q.tasks.gather_every(q.width)), len(key)), strict=True)
     return items_of(pl.DataFrame({name: part for name, part in parts if name not in by}), q.n_tasks)

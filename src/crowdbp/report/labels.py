@@ -115,10 +115,11 @@ class LabelFacts:
     def overruled(self) -> Overruled:
         votes = fit_majority(self.fitted.posterior.shards.blank()).beliefs()
         winner, share, tied = votes.best()
-        tasks = np.flatnonzero((votes.of(np.arange(len(share)), self.label) < share) & ~self.tie)
+        decided = self.open & ~self.tie
+        tasks = np.flatnonzero((votes.of(np.arange(len(share)), self.label) < share) & decided)
         surest = _lowest(tasks, -self.confidence[tasks])
         rows = [self._row(task, winner[task]) for task in surest]
-        settled = tied & ~self.tie & (self.graph.answers_per_task() > 0)
+        settled = tied & decided & (self.graph.answers_per_task() > 0)
         settled[tasks] = False
         counts = (len(np.unique(some // self._width)) for some in (tasks, np.flatnonzero(settled)))
         return Overruled(next(counts), next(counts), rows)
