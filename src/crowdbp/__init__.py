@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from crowdbp.api.evaluate_scores import ScoreEvaluation as ScoreEvaluation
     from crowdbp.api.next import NextAnswers as NextAnswers
     from crowdbp.api.next import next_answers as next_answers
+    from crowdbp.api.plan import Plan as Plan
+    from crowdbp.api.plan import plan as plan
     from crowdbp.api.review import Review as Review
     from crowdbp.api.review import review as review
     from crowdbp.data.prior import Prior as Prior
@@ -25,8 +27,6 @@ if TYPE_CHECKING:
     from crowdbp.theory.calls import simulate as simulate
     from crowdbp.theory.calls import tree_recursion as tree_recursion
     from crowdbp.theory.figure import reproduce as reproduce
-    from crowdbp.theory.planning import Plan as Plan
-    from crowdbp.theory.planning import plan as plan
 
 __version__ = "0.1.0"
 
@@ -47,8 +47,8 @@ _HOMES = {
     "Estimates": "api.estimate",
     "InputError": "errors",
     "Prior": "data.prior",
-    "Plan": "theory.planning",
-    "plan": "theory.planning",
+    "Plan": "api.plan",
+    "plan": "api.plan",
     "oracle_errors": "theory.calls",
     "simulate": "theory.calls",
     "tree_recursion": "theory.calls",

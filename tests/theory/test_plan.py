@@ -14,9 +14,9 @@ import crowdbp
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import LocalShards
 from crowdbp.models.registry import fit
+from crowdbp.theory.forecast import fewest
 from crowdbp.theory.oracles import error_rate
 from crowdbp.theory.pilot import learn
-from crowdbp.theory.planning import fewest
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate
 
 
@@ -140,3 +140,30 @@ def test_rules_are_no_pilot():
 def test_a_bad_seed_is_refused():
     with pytest.raises(crowdbp.InputError, match="seed"):
         crowdbp.plan(prior="0.8:1", seed=-1)
+
+
+@pytest.mark.parametrize("known", [100, 500])
+def test_what_a_pilot_reaches_is_never_out_of_reach(known):
+    # Most judges fall into the same traps. Gold shows which ones do not.
+    rng = np.random.default_rng(3)
+    truth, trap = rng.integers(2, size=500), rng.random(500) < 0.4
+    accuracy = np.where(trap[:, None] & (np.arange(10) < 7), 0.1, 0.9)
+    said = np.where(rng.random(accuracy.shape) < accuracy, truth[:, None], 1 - truth[:, None])
+    task, worker = np.indices(said.shape).reshape(2, -1)
+    answers = pl.DataFrame({"task": task, "worker": worker, "label": said.ravel()})
+    gold = pl.DataFrame({"task": np.arange(known), "label": truth[:known]})
+    labels = crowdbp.aggregate(answers, gold=gold[:100]).labels["label"].to_numpy()
+    real = np.mean(labels[100:] == truth[100:])
+    plan = crowdbp.plan(answers, gold=gold, target=real - 0.05, per_task=[1, 5, 10, 20])
+    assert real > 0.85 and plan.summary["per_task"] <= 10
+    assert plan.summary["pilot"]["ceiling"] > real - 0.05 and "out of reach" not in str(plan)
+    assert plan.table["bp_error"].is_sorted(descending=True)
+    assert plan.table["majority_error"].min() > 0.25
+
+
+def test_a_panel_of_judges_is_promised_what_it_gives(shared):
+    answers = shared / "data/llmbar/answers.csv"
+    gold = pl.read_csv(shared / "data/llmbar/truth.csv").sample(100, seed=0)
+    reached = crowdbp.aggregate(answers, gold=gold).summary["expected_accuracy"]
+    plan = crowdbp.plan(answers, gold=gold, target=reached, per_task=12)
+    assert reached > 0.75 and plan.summary["per_task"] <= 12

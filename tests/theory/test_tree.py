@@ -93,7 +93,7 @@ def test_hard_tasks_against_enumeration(k, answers, difficulty):
     label = np.array([a % k for a, _ in answers], np.int16)
     odds = np.array([o for _, o in answers])
     truth, seen, cavity = np.zeros(k), np.zeros(len(odds)), np.zeros(len(odds))
-    for s, t, (lure, share) in product(range(k), range(k), zip(*difficulty.lures(), strict=True)):
+    for s, t, (lure, share) in product(range(k), range(k), zip(*difficulty.lures, strict=True)):
         if s != t:
             perceived = (label == s) * (1 - lure) + (label == t) * lure
             factor = 1 + (odds - 1) * perceived
@@ -126,7 +126,7 @@ def test_voting_against_enumeration(n, k, accuracy):
     winners = votes == votes.max(1, keepdims=True)
     won = sum(
         share * ((1 - lure) * report[0] + lure * report[1])[answers].prod(1)
-        for lure, share in zip(*difficulty.lures(), strict=True)
+        for lure, share in zip(*difficulty.lures, strict=True)
     ) @ (winners[:, 0] / winners.sum(1))
     assert voting_error(n, accuracy, k, difficulty) == pytest.approx(1 - won)
 

@@ -62,9 +62,9 @@ def command(
     Give a pilot's answers, best with --gold for 50 random tasks, or a --prior alone. With a prior
     alone, --classes takes their number.
     """
+    from crowdbp.api.plan import plan
     from crowdbp.errors import InputError
     from crowdbp.io.writing.write import Outputs
-    from crowdbp.theory.planning import plan
 
     kind = chart.suffix.lower().lstrip(".") if chart else ""
     if chart and kind not in CHARTS:

@@ -7,9 +7,6 @@ from numpy.typing import ArrayLike
 
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.prior import Prior
-from crowdbp.engine.shards import LocalShards
-from crowdbp.errors import InputError
-from crowdbp.models.screening import Screening
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.progress import step
 from crowdbp.theory.difficulty import Difficulty, resolve
@@ -56,23 +53,11 @@ def learn(graph: Graph, prior: Prior | None = None, seed: int = 0) -> Pilot:
 
     Answers alone show how many tasks are ambiguous. Only gold shows how many mislead everyone.
     """
-    if graph.n_classes < 2:
-        raise InputError("The pilot's answers are all one class, so they say nothing of accuracy.")
-    if graph.answers_per_task().max() < 2:
-        raise InputError(
-            "No task of the pilot has two answers, so it shows nothing of how workers agree."
-            " Collect three answers a task, or plan from --prior alone."
-        )
-    if Screening.of(LocalShards.of(graph)).are_rules:
-        raise InputError(
-            "The pilot's answers come from rules, which each name one class on tasks of their own "
-            "choosing, so they say nothing of what more answers would bring. Plan from a pilot by "
-            "people or models, or from --prior alone."
-        )
     sample = _sample(graph, np.random.default_rng(seed))
     trials = [_fit(sample, Difficulty(share), prior) for share in TRIED]
     posterior = _posterior(trials)
-    highest = np.array([[[Difficulty(a, 0, t).ceiling] for t in TREACHEROUS] for a in AMBIGUOUS])
+    lost = [[1 - Difficulty(1, 0, t).ceiling] for t in TREACHEROUS]  # of the ambiguous tasks
+    highest = 1 - np.multiply.outer(AMBIGUOUS, lost)
     ceilings = highest * (1 - MISLEADING) + (1 - highest) * MISLEADING
     low, ceiling, high = _quantiles(ceilings, posterior, [0.1, 0.5, 0.9]).tolist()
     difficulty = Difficulty(

@@ -62,6 +62,12 @@ def _cautions(summary: dict[str, Any]) -> list[str]:
             " all tasks are equally hard. Real crowds level off sooner, so check with a pilot."
         ]
     lines = ["These errors and the lower bound hold under the model fitted to the pilot."]
+    if pilot["beats_model"]:
+        lines = [
+            f"The pilot's own labels reach {_percent(pilot['accuracy'])} with"
+            f" {counted(pilot['per_task'], 'answer')} a task, which is more than the planner's"
+            " model explains. The plan goes by that figure, so keep the same workers and gold."
+        ]
     if pilot["tasks"] < FEW_TASKS:
         lines.append(f"With under {FEW_TASKS} tasks in the pilot, much of this plan is assumption.")
     if pilot["gold_tasks"] < FEW_GOLD:

@@ -21,8 +21,8 @@ from crowdbp.theory.difficulty import Difficulty, resolve
 from crowdbp.theory.limits import MAX_PER_WORKER
 
 TASKS = 40_000  # in a population, which makes an error's standard error about 0.001
-WORKERS = 20_000
-MOST_ANSWERS = 1_000_000  # at high redundancy fewer tasks are drawn
+TASKS_A_WORKER = 2  # in a population; each answer is by one of them
+MOST_PER_TASK = 25  # past this redundancy fewer tasks are drawn, for as many answers
 POOL = 5_000  # messages that workers draw from, of right answers and of wrong ones
 DRAWN = 64  # a worker's answers past this many are stood for by their mean and variance
 MET = 0.02  # X and Y have met when they differ, on average, by this share of the error
@@ -67,17 +67,17 @@ class Level:
         return float(np.sqrt(np.abs(self.x - self.y)).mean())
 
 
-def levels(crowd: CrowdModel, per_task: int, seed: int = 0) -> Iterator[Level]:
-    """Ever deeper trees, from depth 1."""
+def levels(crowd: CrowdModel, per_task: int, seed: int = 0, size: int = TASKS) -> Iterator[Level]:
+    """Ever deeper trees, from depth 1, in a population of this size."""
     rng, k = np.random.default_rng(seed), crowd.classes
-    tasks = min(TASKS, MOST_ANSWERS // per_task)
+    tasks, workers = min(size, size * MOST_PER_TASK // per_task), size // TASKS_A_WORKER
     start, truth = np.arange(tasks + 1) * per_task, np.zeros(tasks, np.int16)
     # The columns are X and Y. Where tasks are hard, Y is told what each leaf's worker perceived.
     if_right, if_wrong = np.array([[1 / k, 1.0]]), np.array([[1 / k, 0.0]])
     for depth in count(1):
         step("tree")
-        accuracy, odds = _workers(crowd, if_right, if_wrong, rng)
-        who = rng.integers(WORKERS, size=tasks * per_task)
+        accuracy, odds = _workers(crowd, workers, if_right, if_wrong, rng)
+        who = rng.integers(workers, size=tasks * per_task)
         right = rng.random(len(who)) < accuracy[who]
         label = _answers(crowd, right.reshape(tasks, per_task), rng)
         x, y = (resolve(start, label, side[who], truth, k, crowd.difficulty) for side in odds)
@@ -95,12 +95,12 @@ def levels(crowd: CrowdModel, per_task: int, seed: int = 0) -> Iterator[Level]:
         )
 
 
-def limit(crowd: CrowdModel, per_task: int, seed: int = 0) -> Level:
+def limit(crowd: CrowdModel, per_task: int, seed: int = 0, size: int = TASKS) -> Level:
     """The first depth at which X and Y have met, and so the errors on a very large job.
 
     Its errors are the means over a few more levels, which are as good as fresh samples.
     """
-    tree = levels(crowd, per_task, seed)
+    tree = levels(crowd, per_task, seed, size)
     met = next(
         level
         for level in tree
@@ -128,11 +128,11 @@ def answer_odds(evidence: Floats, prior: Prior, classes: int) -> Floats:
 
 
 def _workers(
-    crowd: CrowdModel, if_right: Floats, if_wrong: Floats, rng: np.random.Generator
+    crowd: CrowdModel, workers: int, if_right: Floats, if_wrong: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Draw workers' accuracies, and the odds that their other answers earn them under X and Y."""
     prior, k = crowd.prior, crowd.classes
-    evenly = (np.arange(WORKERS) + 0.5) / WORKERS
+    evenly = (np.arange(workers) + 0.5) / workers
     atom = np.searchsorted(np.cumsum(prior.weights)[:-1], rng.permutation(evenly))
     p = prior.atoms[atom]
     others = np.sort(crowd.loads)[(evenly * len(crowd.loads)).astype(np.intp)] - 1
@@ -142,7 +142,7 @@ def _workers(
     hits = rng.binomial(others, p)
     drawn = np.minimum(others, DRAWN)
     drawn_hits = hits * drawn / np.maximum(others, 1)
-    deviation = np.zeros((WORKERS, *table.shape[1:]), np.float32)
+    deviation = np.zeros((workers, *table.shape[1:]), np.float32)
     for n in range(drawn[-1] if len(table) > 2 else 0):
         busy = slice(np.searchsorted(drawn, n, "right"), None)
         hit = n + 0.5 < drawn_hits[busy]
@@ -157,8 +157,10 @@ def _workers(
 
 def _answers(crowd: CrowdModel, right: Flags, rng: np.random.Generator) -> Ints:
     """By symmetry every task's true class is 0 and its decoy is 1."""
-    lures, share = crowd.difficulty.lures()
-    perceived = rng.random(right.shape) < rng.choice(lures, (len(right), 1), p=share)
+    lures, share = crowd.difficulty.lures
+    evenly = (np.arange(len(right)) + rng.random()) / len(right)
+    lure = lures[np.searchsorted(np.cumsum(share)[:-1], evenly, "right")]
+    perceived = rng.random(right.shape) < lure[:, None]
     slip = rng.integers(1, crowd.classes, right.shape, dtype=np.int16)
     return ((perceived + ~right * slip) % crowd.classes).astype(np.int16).ravel()
 

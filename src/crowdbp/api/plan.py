@@ -1,25 +1,32 @@
-"""How many answers a task a job needs."""
+"""The call that finds how many answers a task a job needs."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from crowdbp.analysis.doubts import expected_accuracy
+from crowdbp.analysis.label_accuracy import Accuracy, label_accuracy
+from crowdbp.analysis.sample import sample_of
+from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.prior import Prior
+from crowdbp.data.question import Question
+from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError, require_within
 from crowdbp.io.columns import like
 from crowdbp.io.load import announce, load_question
-from crowdbp.options import ReadOptions
+from crowdbp.models.registry import fit
+from crowdbp.options import ModelOptions, ReadOptions
 from crowdbp.theory.calls import count_classes
+from crowdbp.theory.forecast import PILOT_TASKS, Errors, Forecast
 from crowdbp.theory.limits import MAX_PER_TASK
+from crowdbp.theory.oracles import error_rate
 from crowdbp.theory.pilot import learn
 from crowdbp.theory.plan_text import describe
-from crowdbp.theory.tree import CrowdModel, limit
-from crowdbp.theory.voting import voting_error
+from crowdbp.theory.tree import CrowdModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,29 +81,13 @@ def plan(
     if price is not None:
         require_within("The price", price, 0.0, 1e9)
     spread = None if prior is None else Prior.parse(prior)
-    pilot, ids = None, None
+    pilot, ids, gold = None, None, ModelOptions(gold=gold).gold
     if answers is not None:
         if not isinstance(classes, Sequence | None):
             raise InputError("With a pilot, name the classes or leave them out.")
         read = load_question(answers, gold=gold, options=ReadOptions(classes=classes, **reading))
         announce([read])
-        learned, ids = learn(read.graph, spread, seed), read.tasks
-        crowd = learned.crowd
-        if per_worker is not None:
-            crowd = replace(crowd, loads=CrowdModel.regular(crowd.prior, per_worker).loads)
-        pilot = {
-            "tasks": read.n_tasks,
-            "workers": read.graph.n_workers,
-            "answers": read.n_answers,
-            "skipped": read.skipped,
-            "gold_tasks": learned.gold_tasks,
-            "multi_select": read.options is not None,
-            "ambiguous": crowd.difficulty.ambiguous,
-            "misleading": crowd.difficulty.misleading,
-            "treacherous": crowd.difficulty.treacherous,
-            "ceiling": crowd.difficulty.ceiling,
-            "ceiling_range": list(learned.ceiling_range),
-        }
+        (forecast, pilot), ids = _study(read, spread, per_worker, seed), read.tasks
     elif spread is None or gold is not None:
         raise InputError(
             "Give a pilot's answers, or without gold a prior such as --prior 0.5:0.5,0.9:0.5."
@@ -104,22 +95,19 @@ def plan(
     else:
         load = PER_WORKER if per_worker is None else per_worker
         crowd = CrowdModel.regular(spread, load, 2 if classes is None else count_classes(classes))
+        forecast = Forecast(crowd, seed)
 
-    errors = cache(lambda answers: forecast(crowd, answers, seed))
-    needed = by_vote = None
-    if target is not None and target < crowd.difficulty.ceiling:
-        needed = fewest(lambda answers: 1 - errors(answers)[1], target)
-        by_vote = fewest(lambda answers: 1 - _voting(crowd, answers), target)
+    crowd, (needed, by_vote) = forecast.crowd, forecast.needed(target)
     if per_task is None and needed:
         rows = sorted({*rows, needed})
-    names = ["per_task", "majority_error", "bp_error", "lower_bound"]
-    table = pl.DataFrame([(row, *errors(row)) for row in rows], names, orient="row")
+    names = ["per_task", *Errors._fields]
+    table = pl.DataFrame([(row, *forecast.errors(row)) for row in rows], names, orient="row")
     if price is not None:
         table = table.with_columns(cost=pl.col("per_task") * float(price * tasks))
     summary = {
         "target": target,
         "per_task": needed,
-        "accuracy": needed and 1 - errors(needed)[1],
+        "accuracy": needed and 1 - forecast.errors(needed).bp_error,
         "majority_per_task": by_vote,
         "tasks": tasks,
         "cost": None if price is None or not needed else needed * price * tasks,
@@ -136,26 +124,64 @@ def plan(
     return Plan(first.to_frame().with_columns(others).to_native(), summary)
 
 
-def forecast(crowd: CrowdModel, per_task: int, seed: int = 0) -> tuple[float, float, float]:
-    """The errors of voting and of BP, and the lower bound."""
-    voting, root = _voting(crowd, per_task), limit(crowd, per_task, seed)
-    # The order of the three is a theorem, so only sampling noise can upset it.
-    bp = min(root.bp_error, voting)
-    return voting, bp, min(root.lower_bound, bp)
+def _study(
+    read: Question, prior: Prior | None, per_worker: int | None, seed: int
+) -> tuple[Forecast, dict[str, Any]]:
+    """The forecast from a pilot, and what the summary says of that pilot."""
+    graph = read.graph
+    accuracy, low, high, _ = _own_accuracy(read)
+    per_task = math.ceil(graph.n_answers / np.count_nonzero(graph.answers_per_task()))
+    learned = learn(graph, prior, seed)
+    crowd, ceiling_range = learned.crowd, learned.ceiling_range
+    if per_worker is not None:
+        crowd = replace(crowd, loads=CrowdModel.regular(crowd.prior, per_worker).loads)
+    forecast = Forecast(crowd, seed, PILOT_TASKS)
+    if prior is None:  # else the plan is for other workers than the pilot's
+        forecast = forecast.held_to(accuracy, low, per_task)
+    if forecast.ceiling > crowd.difficulty.ceiling:
+        ceiling_range = max(low, ceiling_range[0]), max(high, ceiling_range[1])
+    return forecast, {
+        "tasks": read.n_tasks,
+        "workers": graph.n_workers,
+        "answers": read.n_answers,
+        "skipped": read.skipped,
+        "gold_tasks": learned.gold_tasks,
+        "multi_select": read.options is not None,
+        "per_task": per_task,
+        "accuracy": accuracy,
+        "ambiguous": crowd.difficulty.ambiguous,
+        "misleading": crowd.difficulty.misleading,
+        "treacherous": crowd.difficulty.treacherous,
+        "ceiling": forecast.ceiling,
+        "ceiling_range": list(ceiling_range),
+        "beats_model": forecast.refuted,
+    }
 
 
-def fewest(accuracy: Callable[[int], float], target: float) -> int | None:
-    """The fewest answers a task that reach the target. More answers never hurt (Lemma 2)."""
-    low, high = 1, 1
-    while accuracy(high) < target - 1e-9:
-        if high == MAX_PER_TASK:
-            return None
-        low, high = high + 1, min(2 * high + 1, MAX_PER_TASK)
-    return low + bisect_left(range(low, high), True, key=lambda n: accuracy(n) >= target - 1e-9)
-
-
-def _voting(crowd: CrowdModel, per_task: int) -> float:
-    return voting_error(per_task, crowd.prior.mean, crowd.classes, crowd.difficulty)
+def _own_accuracy(read: Question) -> Accuracy:
+    """That of the labels which `aggregate` gives the pilot. A pilot of no use is refused."""
+    graph = read.graph
+    if graph.n_classes < 2:
+        raise InputError("The pilot's answers are all one class, so they say nothing of accuracy.")
+    if graph.answers_per_task().max() < 2:
+        raise InputError(
+            "No task of the pilot has two answers, so it shows nothing of how workers agree."
+            " Collect three answers a task, or plan from --prior alone."
+        )
+    posterior = fit(LocalShards.of(graph))
+    if posterior.crowd and posterior.crowd.rules.any():
+        raise InputError(
+            "The pilot's answers come from rules, which each name one class on tasks of their own "
+            "choosing, so they say nothing of what more answers would bring. Plan from a pilot by "
+            "people or models, or from --prior alone."
+        )
+    if (claim := expected_accuracy(posterior)) is None:  # all is gold, which scores the labels
+        blind = Beliefs.join(posterior.shards.each(lambda shard: shard.blind or shard.beliefs))
+        claim = 1 - error_rate(blind, graph.gold)
+        return Accuracy(claim, claim, claim, True)
+    draws = read.draws if read.width == 1 else None
+    sample = sample_of(posterior, 1, draws, lambda tasks: read.tasks[tasks])
+    return label_accuracy(claim, sample)
 
 
 def _redundancies(per_task: int | Iterable[int] | None) -> list[int]:
