@@ -1,49 +1,46 @@
-"""Time crowdbp beside crowd-kit, whole call and warm, on a million answers in a pandas frame.
+"""Time crowdbp beside crowd-kit, whole call and warm, on answers in a pandas frame.
 
-    python benchmarks/speed.py [--file ANSWERS.csv] [--only MODEL]...
-
-With --file, the whole command is also timed on that file, beside a script with crowd-kit.
+Ours is the median of several calls after a first, and the peer's of as many as fit in two seconds.
 """
 
 import logging
-import subprocess
-import sys
 import time
 import warnings
 from functools import cache
-from pathlib import Path
+from itertools import product
 from statistics import median
 
 import click
 import numpy as np
 from crowdkit import aggregation
-from crowds import crowd
+from crowds import KINDS, crowd
 from scoring import print_table
 
 import crowdbp
-from crowdbp.theory.simulate import SPAMMER_HAMMER
 
-ANSWERS = 1_000_000
-PAPER = {"prior": SPAMMER_HAMMER, "biased": 0, "hard": 0}
-CROWDS = {"paper's": PAPER, "rough": {}, "rough, text ids": {"text": True}}
-RACES = [
-    ("one-coin", "OneCoinDawidSkene", ["paper's", "rough"], (2, 10)),
-    ("confusion", "DawidSkene", ["rough", "rough, text ids"], (2, 10)),
-    ("auto", "DawidSkene", ["paper's", "rough", "rough, text ids"], (2, 10)),
-    ("kos", "KOS", ["paper's"], (2,)),
-]
+SIZES = (10_000, 100_000, 1_000_000)
+PEERS = {
+    "auto": "DawidSkene",
+    "confusion": "DawidSkene",
+    "one-coin": "OneCoinDawidSkene",
+    "kos": "KOS",
+}
 
 
 @cache
-def frame_of(name, classes):
-    frame, truth = crowd(ANSWERS, classes=classes, **CROWDS[name])
+def frame_of(answers, kind, classes, text):
+    frame, truth = crowd(answers, classes=classes, kind=kind, text=text)
     return frame.to_pandas(), truth
 
 
-def timed(call):
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
+def timed(call, clock, least):
+    """The median of at least so many calls, and the last one's result."""
+    times = []
+    while len(times) < least or (sum(times) < 2 and len(times) < 15):
+        start = clock()
+        result = call()
+        times.append(clock() - start)
+    return median(times), result
 
 
 def accuracy(tasks, labels, truth):
@@ -52,41 +49,40 @@ def accuracy(tasks, labels, truth):
 
 
 @cache
-def peer_run(peer, name, classes):
-    frame, truth = frame_of(name, classes)
-    seconds, labels = timed(lambda: getattr(aggregation, peer)().fit_predict(frame))
+def peer_run(peer, job, clock):
+    frame, truth = frame_of(*job)
+    seconds, labels = timed(lambda: getattr(aggregation, peer)().fit_predict(frame), clock, 1)
     return seconds, accuracy(labels.index, labels, truth)
 
 
-def race(model, peer, name, classes):
-    frame, truth = frame_of(name, classes)
-    runs = [timed(lambda: crowdbp.aggregate(frame, model).labels) for _ in range(4)][1:]
-    seconds, labels = median(run[0] for run in runs), runs[0][1]
-    peer_seconds, peer_accuracy = peer_run(peer, name, classes)
+def race(model, job, clock):
+    frame, truth = frame_of(*job)
+    crowdbp.aggregate(frame, model)
+    seconds, labels = timed(lambda: crowdbp.aggregate(frame, model).labels, clock, 3)
+    peer_seconds, peer_accuracy = peer_run(PEERS[model], job, clock)
     return [
-        f"`{model}`", peer, name, str(classes), f"{seconds:.2f}", f"{peer_seconds:.1f}",
-        f"**{peer_seconds / seconds:.3g}**",
+        f"`{model}`", PEERS[model], f"{job[0]:,}", job[1], str(job[2]), f"{seconds:.3g}",
+        f"{peer_seconds:.3g}", f"**{peer_seconds / seconds:.3g}**",
         f"{accuracy(labels['task'], labels['label'], truth):.2%}", f"{peer_accuracy:.2%}",
     ]  # fmt: skip
 
 
-@click.command(help=__doc__)
-@click.option("--file", type=click.Path(exists=True, dir_okay=False))
-@click.option("--only", multiple=True, type=click.Choice([model for model, *_ in RACES]))
-def main(file, only):
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("--model", multiple=True, type=click.Choice(list(PEERS)), default=list(PEERS)[:3])
+@click.option("--answers", multiple=True, type=int, default=SIZES)
+@click.option("--classes", multiple=True, type=int, default=(2, 10))
+@click.option("--crowd", "kinds", multiple=True, type=click.Choice(list(KINDS)), default=["varied"])
+@click.option("--text", is_flag=True, help="Ids and labels as text.")
+@click.option("--cpu", is_flag=True, help="Count CPU seconds, as on a busy machine.")
+def main(model, answers, classes, kinds, text, cpu):
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    if file:  # in a small process, since a child starts from its parent's peak memory
-        subprocess.run([sys.executable, Path(__file__).with_name("command.py"), file], check=True)
-        print()
     rows = [
-        race(model, peer, name, k)
-        for model, peer, names, classes in RACES
-        for name in names
-        for k in classes
-        if model in only or not only
+        race(name, (n, kind, k, text), time.process_time if cpu else time.perf_counter)
+        for name, n, kind, k in product(model, answers, kinds, classes)
+        if name != "kos" or k == 2
     ]
-    header = ["model", "peer", "crowd", "classes", "ours, s", "peer, s", "times faster"]
+    header = ["model", "peer", "answers", "crowd", "classes", "ours, s", "peer, s", "times faster"]
     print_table([*header, "our accuracy", "peer's"], rows)
 
 
