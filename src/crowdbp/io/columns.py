@@ -71,6 +71,14 @@ def like(model: Series, name: str, values: pl.Series | NDArray[Any] | list[Any])
     return nw.new_series(name, values, backend=backend)
 
 
+def take(series: Series, rows: NDArray[Any], name: str) -> Series:
+    """The values in these rows, without the cost of their part of a pandas index."""
+    if not series.implementation.is_pandas():
+        return nw.maybe_reset_index(series[rows]).alias(name)
+    native, pandas = series.to_native(), series.implementation.to_native_namespace()
+    return _wrap(pandas.Series(native.array.take(rows), dtype=native.dtype, name=name, copy=False))
+
+
 def _wrap(native: Any) -> Series:
     column: Series = nw.from_native(native, series_only=True)
     return column

@@ -22,12 +22,14 @@ class OwnTypes:
 
     @classmethod
     def of(cls, source: Any, answers: Answers, *, as_text: bool) -> "OwnTypes":
+        if answers.native:
+            return cls(next(iter(answers.native.values())), answers.native, as_text)
         if nw.dependencies.is_pandas_dataframe(source):
             source = source.iloc[:0, :1]  # Narwhals refuses columns that share a name
         frame = nw.from_native(source, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
             frame = nw.from_native(pl.DataFrame({"": []}))
-        return cls(next(iter(answers.native.values()), frame[:, 0]), answers.native, as_text)
+        return cls(frame[:, 0], {}, as_text)
 
     def new(self, role: str, values: pl.Series | list[Any]) -> Series:
         return columns.like(self.model, role, values)
@@ -61,4 +63,4 @@ class OwnTypes:
         return self.new("label", pl.Series(names, dtype=pl.String))
 
     def _rows(self, role: str, rows: Ints) -> Series:
-        return nw.maybe_reset_index(self.native[role][rows]).alias(role)
+        return columns.take(self.native[role], rows, role)

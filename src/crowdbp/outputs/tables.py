@@ -30,7 +30,8 @@ def labels_of(
 ) -> Frame:
     """It needs only the tasks that it is given, so a node can tabulate its own shard."""
     label, confidence, tie = beliefs.best()
-    columns = {"label": classes[label], "confidence": confidence, "answers": answers, "tie": tie}
+    named = pick(classes, label)
+    columns = {"label": named, "confidence": confidence, "answers": answers, "tie": tie}
     if len(classes) <= MOST_COLUMNS if probabilities is None else probabilities:
         names = (f"p_{name}" for name in as_text(classes))
         columns |= zip(names, class_probabilities(beliefs, confidence, tie), strict=True)

@@ -60,8 +60,9 @@ class Numbering:
             return codes, new
         column = self._comparable(column)
         before = self.count
-        if (direct := self._direct_table(column)) is not None:
-            self.count = _number_directly(_bits(column), direct, before, codes, new)
+        keys = _bits(column) if column.dtype.is_integer() and _is_number(column) else None
+        if (direct := self._direct_table(keys)) is not None and keys is not None:
+            self.count = _number_directly(keys, direct, before, codes, new)
         else:
             self._number_by_hash(column, codes, new)
         new = new[: self.count - before]
@@ -80,12 +81,12 @@ class Numbering:
             self._rekey()
         return column if column.dtype == self._values[0].dtype else as_text(column)
 
-    def _direct_table(self, column: pl.Series) -> Ints | None:
+    def _direct_table(self, keys: Ints | None) -> Ints | None:
         if self._direct is None:
             return None
-        if column.dtype.is_integer() and _is_number(column):
-            top = int(_bits(column).max())  # a negative number reads as a huge one
-            if top < SPARSEST * (self._rows + len(column) + 4096):
+        if keys is not None:
+            top = int(keys.max())  # a negative number reads as a huge one
+            if top < SPARSEST * (self._rows + len(keys) + 4096):
                 if top >= len(self._direct):
                     wider = np.zeros(2 * top + 1, np.int32)
                     wider[: len(self._direct)] = self._direct
@@ -118,6 +119,8 @@ class Numbering:
 
 def recode(codes: Ints, mapping: Ints) -> None:
     """Replace each code by `mapping[code]`, in place. BLANK stays."""
+    if np.array_equal(mapping, np.arange(len(mapping))):
+        return
     table = np.append(mapping, BLANK).astype(codes.dtype)
     for part in slices(len(codes), 1 << 16):
         codes[part] = table.take(codes[part])

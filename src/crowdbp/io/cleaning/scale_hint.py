@@ -31,6 +31,8 @@ LADDERS = (
 
 def refuse_probabilities(spellings: pl.Series, counts: Ints, name: str) -> None:
     """As classes, 0.81 and 0.82 would be as far apart as 0 and 1."""
+    if len(spellings) <= MOST_LEVELS:
+        return
     numbers = _grades(spellings)
     shares = (counts > 0) & (numbers >= 0) & (numbers <= 1)
     if (

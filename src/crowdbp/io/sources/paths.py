@@ -77,6 +77,8 @@ class Field:
 
 def holds_more(cells: pl.Series) -> bool:
     """Whether most cells are lists or mappings. Under a name such as `labels`, `a,b` is a list."""
+    if cells.dtype.is_numeric():
+        return False
     filled = trimmed(cells).drop_nulls()
     marks = r"(?s)^[\[{].*[\]}]$" + "|[,;|]" * _is_plural(cells.name)
     return 2 * filled.str.contains(marks).sum() > len(filled)

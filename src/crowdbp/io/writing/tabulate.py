@@ -5,7 +5,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from crowdbp.io.columns import Series, like
+from crowdbp.io.columns import Series, like, take
 from crowdbp.runtime.arrays import Ints
 
 Frame = nw.DataFrame[Any]
@@ -34,7 +34,7 @@ def table(backend: Series, /, **columns: Any) -> Frame:
 def pick(ids: Series, codes: Ints, optional: bool = False) -> Series:
     """The ids with these codes. If they are `optional`, a code of -1 gives a missing value."""
     if not optional:
-        return ids[codes]
+        return take(ids, codes, ids.name)
     if ids.implementation.is_pandas():  # whose plain integers would turn into floats beside a gap
         ids = nw.from_native(ids.to_native().convert_dtypes(), series_only=True)
     both = table(ids, id=ids[np.maximum(codes, 0)], there=codes >= 0)
