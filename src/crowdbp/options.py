@@ -311,6 +311,27 @@ class TaskOptions(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ContentOptions(Group):
+    """What the tasks say, as evidence beside the answers"""
+
+    predictions: Annotated[
+        Any, Input("A classifier's probabilities: task, then p_<class> for each class.")
+    ] = None
+    text: Annotated[
+        Sequence[str],
+        Columns("Learn a classifier from this column of the tasks' text.", repeated=True),
+    ] = ()
+    features: Annotated[
+        Any, Input("Learn a classifier from numbers, such as embeddings: task, then any columns.")
+    ] = None
+
+    @property
+    def content(self) -> list[str]:
+        """The names of those that are given."""
+        return self.only(ContentOptions).given()
+
+
+@dataclass(frozen=True, kw_only=True)
 class WarmStartOptions(Group):
     """Earlier batches"""
 
@@ -512,7 +533,9 @@ class _Folder(Group):
 
 
 @dataclass(frozen=True)
-class FitOptions(RunOptions, WarmStartOptions, TaskOptions, ReadOptions, ModelOptions):
+class FitOptions(
+    RunOptions, WarmStartOptions, ContentOptions, TaskOptions, ReadOptions, ModelOptions
+):
     """What every call that fits a model takes."""
 
 

@@ -4,18 +4,22 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from crowdbp.data.graph import Graph
 from crowdbp.data.question import Question
+from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
-from crowdbp.io.forms import answers_by_question, gold_by_question, options_for
+from crowdbp.io.forms import answers_by_question, content_by_question, gold_by_question, options_for
 from crowdbp.io.inputs import Source
 from crowdbp.io.load import announce, load_question, read_gold
 from crowdbp.io.saved.join import Joined, join, saved_for, with_saved_scale
 from crowdbp.io.saved.state import State, read_states
+from crowdbp.io.side_tables.content import ContentReader
 from crowdbp.io.side_tables.task_table import TaskReader
 from crowdbp.models.fitting import fit_question, require_room
 from crowdbp.options import FitOptions, ReadOptions
@@ -49,6 +53,14 @@ def fit_answers(source: Source, options: FitOptions) -> Result:
     account, gold = Account(), {None: options.gold}
     if options.several_questions:
         gold = cast(Any, gold_by_question(options.gold, asked, options.question, account))
+        predictions, features = (
+            content_by_question(getattr(options, what), asked, options.question, account, what)
+            for what in ("predictions", "features")
+        )
+        for name, own in asked.items():
+            asked[name] = replace(
+                own, predictions=predictions.get(name), features=features.get(name)
+            )
     if states and (fresh := [name for name in sources if name not in saved]):
         account.note(f"The warm start has nothing on {listed(fresh)}.")
     # All are read before any is fitted, so that a fault in the last is not found after a long wait.
@@ -109,8 +121,13 @@ def _read(
     job: Account,
 ) -> tuple[Question, Joined | None]:
     reading, joined = options.only(ReadOptions), None
-    tasks = TaskReader(options.task_table, options.task_columns(), options.keep)
     with naming(name):
+        if options.content:
+            from crowdbp.models.content import require_means  # late, since few runs need it
+
+            require_means(options)
+        content, columns = ContentReader.of(options), options.task_columns()
+        tasks = TaskReader(options.task_table, columns, options.keep, options.text, content.ids)
         # Gold may name the saved tasks as well as the batch's, so it is matched on joining them.
         for_all = read_gold(gold, reading) if saved and not options.multi_select else None
         question = load_question(
@@ -119,17 +136,32 @@ def _read(
         question = replace(question, name=name, notices=question.notices + job.notices)
         if saved:
             question, joined = join(question, saved, reading, options.reused_ids, for_all)
-    return question, joined
+            joined = replace(joined, state=replace(joined.state, content=tuple(options.content)))
+            if lacking := [f"--{x}" for x in saved.content if x not in options.content]:
+                question.notices.append(
+                    f"The warm start was made with {' and '.join(lacking)}, but holds only answers"
+                    " and gold. Give the same again, for this batch and any earlier ones."
+                )
+        return content.finish(question), joined
 
 
 def _fit(question: Question, joined: Joined | None, options: FitOptions) -> Fitted:
     graph = joined.state.graph if joined else question.graph
+    if question.content:
+        from crowdbp.models.content import fit_with_content
+
+        fit = partial(_fit_graph, question=question, options=options)
+        posterior = fit_with_content(fit, graph, question, options.threads)
+    else:
+        posterior = _fit_graph(graph, question, options)
+    return Fitted.of(question, posterior, options, joined)
+
+
+def _fit_graph(graph: Graph, question: Question, options: FitOptions) -> Posterior:
     if options.scheduler is None:
         remedy = "Split the job, choose a lighter --model, or use more memory or a cluster."
         require_room(graph, "scale" if question.scale else options.model, remedy)
-        posterior = fit_question(LocalShards.of(graph, options.threads), question, options)
-    else:
-        from crowdbp.cluster.gathered import fit_graph
+        return fit_question(LocalShards.of(graph, options.threads), question, options)
+    from crowdbp.cluster.gathered import fit_graph
 
-        posterior = fit_graph(graph, question, options)
-    return Fitted.of(question, posterior, options, joined)
+    return fit_graph(graph, question, options)

@@ -14,9 +14,8 @@ from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted, listed
-from crowdbp.io.columns import Series, as_text
+from crowdbp.io.columns import Series, as_text, extended
 from crowdbp.io.forms import pairs_by_question
-from crowdbp.io.saved.join import extended
 from crowdbp.io.saved.state import OPTION_MARK
 from crowdbp.io.side_tables.lookups import positions, read_pairs
 from crowdbp.io.writing.tabulate import Frame, table

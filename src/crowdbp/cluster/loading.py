@@ -67,6 +67,8 @@ def driver_only(source: Source, options: FitOptions) -> str | None:
         return "a table in memory"
     if any(map(is_stream, paths)):
         return "standard input or a pipe"
+    if options.content:
+        return f"--{options.content[0]}"
     if options.task_table is not None or options.task_columns():
         return "columns of the tasks, as for --keep"
     if getattr(options, "precision", None) is not None:

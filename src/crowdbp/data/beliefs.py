@@ -52,6 +52,19 @@ class Beliefs:
         return cls(np.arange(n + 1) * k, option, np.require(p, np.float32, ["C", "W"]).ravel(), k)
 
     @classmethod
+    def listing(cls, p: Floats, graph: Graph) -> "Beliefs":
+        """The same, but with many classes a task lists those named and its likeliest few."""
+        n, k = p.shape
+        if k <= ALL_LISTED:
+            return cls.from_dense(p)
+        listed, known = np.zeros((n, k + 1), np.bool_), np.flatnonzero(graph.gold != NO_GOLD)
+        listed[:, :k] = p > np.partition(p, -ALL_LISTED - 1)[:, -ALL_LISTED - 1, None]
+        listed[graph.task(), graph.label] = listed[known, graph.gold[known]] = listed[:, k] = True
+        rest = (p * ~listed[:, :k]).sum(1)
+        option = np.broadcast_to(np.r_[:k, REST].astype(np.int16), listed.shape)[listed]
+        return cls(starts(listed.sum(1)), option, np.c_[p, rest][listed].astype(np.float32), k)
+
+    @classmethod
     def join(cls, parts: Sequence["Beliefs"]) -> "Beliefs":
         """Shards' beliefs, one after another."""
         return cls(

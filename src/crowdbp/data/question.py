@@ -6,6 +6,7 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
+from crowdbp.data.content import Content
 from crowdbp.data.draws import Draws
 from crowdbp.data.graph import Graph
 from crowdbp.data.scale import Scale
@@ -39,6 +40,7 @@ class Question:
     scale: Scale | None = None  # if the answers are ordered
     values: Floats | None = None  # and then the ascending numbers that the classes stand for
     task_table: TaskTable = field(default_factory=TaskTable)
+    content: Content | None = None
 
     @property
     def has_workers(self) -> bool:

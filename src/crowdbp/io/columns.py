@@ -114,3 +114,16 @@ def _from_pandas(column: Any) -> pl.Series:
         with suppress(TypeError, ValueError):  # not only text
             return pl.Series(objects.tolist(), dtype=pl.String)
     return texts(objects.tolist())
+
+
+def extended(ids: Series, more: pl.Series) -> Series:
+    """The ids and then `more`, in the type of the first if that can hold them, or else as text."""
+    if more.is_empty():
+        return ids
+    own = to_polars(ids)
+    text = pl.concat([as_text(own), more])
+    if own.dtype == pl.Boolean:
+        own = text == "true"
+    elif own.dtype.is_numeric():
+        own = text.cast(own.dtype, strict=False)
+    return like(ids, ids.name, own if as_text(own).equals(text) else text)

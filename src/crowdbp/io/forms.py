@@ -141,6 +141,18 @@ def labels_by_question(source: Any, column: str | None) -> dict[str, Table] | An
     return _parts(table, table.get(column, QUESTION) or table.need(column, "--question"))
 
 
+def content_by_question(
+    source: Any, asked: Mapping[str, ReadOptions], column: str | None, account: Account, what: str
+) -> Mapping[str, Any]:
+    """Predictions or features. Without a column of questions, the table serves for each."""
+    if source is None or (isinstance(source, Mapping) and set(source) <= set(asked)):
+        return source or {}
+    table = _held(source, what, asked)
+    if not (named := table.get((column or QUESTION).partition("=")[0], QUESTION)):
+        return dict.fromkeys(asked, table)
+    return _named(_parts(table, named), list(asked), table, account)
+
+
 def pairs_by_question(source: Any, asked: Sequence[str], options: ReadOptions) -> dict[str, Table]:
     """Without a column of questions, every pair is available for each."""
     table = _held(source, "available pairs", {"": options})

@@ -104,14 +104,15 @@ def question_of(
     """Apply the rules. Tasks left without an answer go from `read` too."""
     name, paths, answers = source.name(), source.paths, read.answers
     keep_tasks = read.first.all_tasks is not None
-    graph, classes = Rules(options, name, account, keep_tasks).apply(answers, gold)
+    rules = Rules(options, name, account, keep_tasks, read.tasks.and_described)
+    graph, classes = rules.apply(answers, gold)
     one_person = graph.n_workers == 1 and answers.worker.values[0] != NOBODY
     if one_person and len(paths) > 1 and not options.worker_from_file:
         raise InputError(
             f"{name}: every file has the same worker, {answers.worker.values[0]!r}. If each file is"
             " one person's, give --worker-from-file."
         )
-    overlap = account.peers.either(graph.n_answers != graph.n_tasks)
+    overlap = account.peers.either(graph.n_answers != np.count_nonzero(np.diff(graph.start)))
     if graph.n_workers > 1 and not overlap and not keep_tasks:
         account.note(
             "No task has two answers. If that is a surprise, check the ids or give --task."

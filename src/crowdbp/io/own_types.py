@@ -1,6 +1,6 @@
 """Ids and classes given back in the library and types in which they came."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -37,6 +37,9 @@ class OwnTypes:
     def ids(self, role: str, coded: Coded) -> Series:
         if role not in self.native:
             return self.new(role, columns.as_text(coded.values) if self.as_text else coded.values)
+        if len(coded.values) > (n := len(coded.first_rows)):  # the rest stand in no row
+            answered = self.ids(role, replace(coded, values=coded.values[:n]))
+            return columns.extended(answered, columns.as_text(coded.values[n:]))
         ids = self._rows(role, coded.first_rows)
         if not coded.trimmed or columns.as_text(ids).equals(coded.values):
             return ids

@@ -1,5 +1,6 @@
 """The rules that hold for every input: what is skipped, what is one class, which answer stands."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +37,7 @@ class Rules:
     name: str  # of the answers, for messages
     account: Account
     keep_tasks: bool = False  # even those without an answer
+    and_others: Callable[[pl.Series], pl.Series] | None = None  # adds tasks that have no answers
 
     def apply(self, answers: Encoded, gold: Gold | None) -> tuple[Graph, Classes]:
         """The graph and its classes, or options. Ids left without an answer go from `answers`."""
@@ -79,6 +81,8 @@ class Rules:
                     " answers, give --scale their range."
                 )
         labels = self._drop_unused(answers) if skipped else answers.gold
+        if self.and_others:
+            answers.task.values = self.and_others(answers.task.values)
         labels = self._gold(labels, gold, answers.task.values)
         source = gold.name if gold else self.name
         if options.repeats is None:

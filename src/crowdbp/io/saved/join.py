@@ -15,7 +15,7 @@ from crowdbp.io.cleaning.classes import Classes, class_key
 from crowdbp.io.cleaning.gold import match_classes, match_tasks
 from crowdbp.io.cleaning.ratings import Ratings, numbers_of
 from crowdbp.io.cleaning.rules import Gold
-from crowdbp.io.columns import Series, as_text, like, to_polars
+from crowdbp.io.columns import as_text, extended, like
 from crowdbp.io.saved.sameness import Overlap, counts_up, occurrences
 from crowdbp.io.saved.state import OPTION_MARK, State
 from crowdbp.io.side_tables.draws import draws_of
@@ -45,7 +45,9 @@ def state_of(question: Question) -> State:
     workers, classes = as_text(question.workers), as_text(question.classes)
     series = np.zeros(n, np.int32)
     ticks, scale = question.options is not None, str(question.scale) if question.scale else None
-    return State(question.graph, tasks, workers, classes, series, ticks, scale, question.name)
+    content = tuple(question.content.sources) if question.content else ()
+    graph = question.graph
+    return State(graph, tasks, workers, classes, series, ticks, scale, question.name, content)
 
 
 def saved_for(
@@ -260,19 +262,6 @@ def _pooled(old: Graph, new: Graph, twin: Ints, *, keep_old: bool) -> tuple[Grap
         gold=gold,
     )
     return graph, len(task) - graph.n_answers
-
-
-def extended(ids: Series, more: pl.Series) -> Series:
-    """The ids and then `more`, in the type of the first if that can hold them, or else as text."""
-    if more.is_empty():
-        return ids
-    own = to_polars(ids)
-    text = pl.concat([as_text(own), more])
-    if own.dtype == pl.Boolean:
-        own = text == "true"
-    elif own.dtype.is_numeric():
-        own = text.cast(own.dtype, strict=False)
-    return like(ids, ids.name, own if as_text(own).equals(text) else text)
 
 
 def _notices(counts: dict[str, int], apart: int, workers: int, reused_ids: str) -> list[str]:

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from crowdbp import __version__
+from crowdbp.data.content import Content
 from crowdbp.data.graph import MAX_CLASSES, NO_GOLD, Graph
 from crowdbp.errors import InputError
 from crowdbp.runtime.arrays import Ints
@@ -41,6 +42,7 @@ class State:
     multi_select: bool
     scale: str | None = None  # as --scale takes it
     name: str | None = None  # of the question, where a job has several
+    content: tuple[str, ...] = ()  # the options that gave any, which is not saved itself
 
 
 def pack(states: Sequence[State], ratings: pl.DataFrame) -> bytes:
@@ -77,6 +79,7 @@ def _about(state: State) -> dict[str, Any]:
         "answers": graph.n_answers,
         "multi_select": state.multi_select,
         "scale": state.scale,
+        "content": state.content,
     }
 
 
@@ -168,8 +171,9 @@ def _unpack_question(
     _check(start[-1] == e and workers.n_unique() == w and classes.n_unique() == k)
     series = numbers("task.batch.i4", n, 0, n)
     tasks, multi_select = ids("task.ids", n), bool(about["multi_select"])
+    content = tuple(name for name in about.get("content", ()) if name in vars(Content()))
     return State(
-        graph, tasks, workers, classes, series, multi_select, about["scale"], about["name"]
+        graph, tasks, workers, classes, series, multi_select, about["scale"], about["name"], content
     )
 
 

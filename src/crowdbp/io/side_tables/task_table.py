@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -13,7 +14,7 @@ from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.answers import Answers, task_key
-from crowdbp.io.columns import Series, as_text
+from crowdbp.io.columns import Series, as_text, extended, to_polars
 from crowdbp.io.side_tables.lookups import id_columns, open_lookup, positions
 from crowdbp.io.sources.paths import with_dotted_columns
 from crowdbp.io.table import Table, trimmed
@@ -30,6 +31,8 @@ class TaskReader:
     source: Any = None  # of --task-table
     wanted: Sequence[str] = ()  # the columns that any option names
     keep: Sequence[str] = ()
+    text: Sequence[str] = ()  # the columns whose tasks are labelled even without answers
+    described: Sequence[pl.Series] = ()  # the ids of other such tasks
     key: dict[str, pl.DataType] = field(default_factory=dict)
     _listed: pl.DataFrame | None = None  # the rows of the source
     _name: str = ""  # of the source
@@ -51,6 +54,19 @@ class TaskReader:
         skipped = account.skipped.copy()  # rows that are skipped again are counted already
         self._beside.append(_rows(table, task, _find(table, rest)))
         account.skipped = skipped
+
+    def and_described(self, tasks: pl.Series) -> pl.Series:
+        """The tasks of the answers, and then those that have only content."""
+        tables = [rows for rows in (self._listed, *self._beside) if rows is not None]
+        texts = ((rows[_ID], rows[c]) for rows in tables for c in self.text if c in rows)
+        ids = [*self.described, *(own.filter(trimmed(text).is_not_null()) for own, text in texts)]
+        if not ids:
+            return tasks
+        others = pl.concat(ids).unique(maintain_order=True)
+        others = others.filter(positions(others, tasks) < 0)
+        if tasks.dtype == pl.String:  # a row of an export may hold several tasks, such as 12|0
+            others = others.filter(~others.is_in(tasks.str.replace(r"\|[^|]*$", "").implode()))
+        return to_polars(extended(nw.from_native(tasks, series_only=True), others))
 
     def finish(self, tasks: Series, name: str, account: Account) -> TaskTable:
         """For these distinct tasks, of the answers that messages call `name`."""

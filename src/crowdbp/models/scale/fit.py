@@ -10,7 +10,7 @@ import numpy as np
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.scale import Scale, Scores
 from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shard, Shards
+from crowdbp.engine.shards import LocalShards, Pieces, Shard, Shards
 from crowdbp.engine.sweeps import run
 from crowdbp.errors import InputError
 from crowdbp.models.scale.batches import batch_means
@@ -101,6 +101,25 @@ def fit_scale(shards: Shards, scale: Scale, values: Floats) -> ScalePosterior:
     )
 
 
+def rescored(
+    posterior: ScalePosterior, shards: LocalShards, mean: Floats, variance: Floats, scale: Scale,
+    *, checked: bool,
+) -> ScalePosterior:  # fmt: skip
+    """With other standard scores for these shards' tasks. `checked` evidence is behind them."""
+    shared, cuts = posterior.shared, np.cumsum([s.graph.n_tasks for s in shards.pieces])[:-1]
+    parts = zip(shards.pieces, np.split(mean, cuts), np.split(variance, cuts), strict=True)
+    tasks = Pieces([Tasks(_standard(s, shared.units), 0 * m, m, v) for s, m, v in parts])
+    regression = regress(shards, tasks, shared, answers_per_worker(shards), scale)
+    compared = checked or posterior.sums.n.any()
+    return replace(
+        posterior,
+        shards=shards.derive(_scored, tasks, shared, regression, scale, compared),
+        findings=posterior.findings | {"scale_of_scores": "gold" if regression else "workers"},
+        notes=tuple(_notes(shared.units, regression, posterior.findings["reliability"], scale)),
+        calibrated=scale.labelled and regression is not None and regression.same_scale,
+    )
+
+
 def _standard(shard: Shard, units: Units) -> Floats:
     return units.standard(shard.graph)
 
@@ -156,7 +175,8 @@ def _scored(
 ) -> Shard:
     graph, units, crowd = shard.graph, shared.units, shared.workers.population
     # Where no two answers were compared, nothing shows that they should be shrunk to the mean.
-    kept = 1 if compared else np.maximum(1 - tasks.variance, 1e-9)
+    shrunk = compared | (graph.answers_per_task() == 0)
+    kept = np.where(shrunk, 1, np.maximum(1 - tasks.variance, 1e-9))
     own = Estimates(
         units.on_axis(crowd.offset + crowd.gain * tasks.mean / kept),
         units.size * crowd.gain * np.sqrt(tasks.variance),
