@@ -261,3 +261,21 @@ def test_several_questions_share_a_sheet(run):
     assert (found["gold"] > 20).all()
     assert Path("r.html").read_text().count("How do the groups compare?") == 2
     assert "grade_accepted" in run("aggregate", *given, "--precision=0.7", "--wide").stdout
+
+
+def test_a_tasks_own_gold_does_not_come_back_through_its_workers():
+    """Weak workers with few answers each, whose tables a single task can sway."""
+    rng, gains = np.random.default_rng(0), []
+    for _ in range(4):
+        truth, task = rng.integers(0, 5, 600), np.arange(3000) // 5
+        worker = (rng.integers(0, 30, 3000) * 5 + np.arange(3000) % 5).astype(int)
+        slip = np.where(rng.random(3000) < 0.35, 0, 1 + (worker + rng.integers(0, 2, 3000)) % 4)
+        answers = pl.DataFrame({"task": task, "worker": worker, "label": (truth[task] + slip) % 5})
+        beliefs = []
+        for fold in range(3):
+            gold = {i: truth[i] for i in range(fold, 600, 3)}
+            blind = crowdbp.aggregate(answers, gold=gold).fitted.estimator.whole.blind
+            beliefs.append(blind.of(np.arange(600), truth))
+        own, other = (np.choose((np.arange(600) + step) % 3, beliefs) for step in (0, 1))
+        gains.append(np.mean(own - other))
+    assert -0.04 < np.mean(gains) < 0.005

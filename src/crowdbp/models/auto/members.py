@@ -2,16 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crowdbp.data.beliefs import Beliefs
+from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import Shard, Sharded, Shards
-from crowdbp.engine.sweeps import run
+from crowdbp.engine.sweeps import Run, run
 from crowdbp.models.auto.local_shares import local_shares
-from crowdbp.models.confusion import HABIT_ANSWERS, Confusion, one_against_rest, start_from_vote
+from crowdbp.models.confusion import (
+    HABIT_ANSWERS,
+    Confusion,
+    Tables,
+    one_against_rest,
+    start_from_vote,
+)
 from crowdbp.models.counts import Counts
 from crowdbp.models.majority import votes
 from crowdbp.models.one_coin import NONE, Powers, propagate
@@ -86,8 +93,25 @@ def fit_members(shards: Shards, screening: Screening, prior: Prior | None) -> Me
     propagated = shards.blank()
     coin = propagate(propagated, prior, Powers(attention, discount), local, tolerance=TOLERANCE)
 
-    # The vote's shares carry the workers' biases, so the first tables are counted without them.
     model = Confusion.of(counts, discount)
+    first, against_rest, second, last = _fit_tables(shards, model, counts, local)
+    parts = local, vote, propagated, first, against_rest, second, screening.weights
+    opinions = shards.make(_opinions, *parts)
+    if any(shards.each(_has_gold)):
+        _remove_echoes(shards, screening, model, local, opinions)
+
+    overall = Overall(counts.shares, last.shared.shares, _surprise(screening), screening.columns.of)
+    return Members(
+        opinions, overall, propagated, coin.shared.skills.prior,
+        mix_correlation, coin.sweeps + 2 + last.sweeps, coin.converged,
+    )  # fmt: skip
+
+
+def _fit_tables(
+    shards: Shards, model: Confusion, counts: Counts, local: Sharded[Floats]
+) -> tuple[Sharded[Beliefs], Sharded[Floats], Sharded[Beliefs], Run[Tables, Floats]]:
+    """From the vote and its `counts`: the opinions first, against_rest, second and last."""
+    # The vote's shares carry the workers' biases, so the first tables are counted without them.
     even = replace(model, learn_shares=False)
     tables = run(even, shards, even.tables(counts), local, max_sweeps=1).shared
     first, against_rest = shards.make(_beliefs), shards.make(one_against_rest, tables)
@@ -95,13 +119,55 @@ def fit_members(shards: Shards, screening: Screening, prior: Prior | None) -> Me
     tables = run(model, shards, tables, local, max_sweeps=1).shared
     second = shards.make(_beliefs)
     last = run(model, shards, tables, local, max_sweeps=TABLE_SWEEPS, tolerance=TOLERANCE)
+    return first, against_rest, second, last
 
-    parts = local, vote, propagated, first, against_rest, second, screening.weights
-    overall = Overall(counts.shares, last.shared.shares, _surprise(screening), screening.columns.of)
-    return Members(
-        shards.make(_opinions, *parts), overall, propagated, coin.shared.skills.prior,
-        mix_correlation, coin.sweeps + 2 + last.sweeps, coin.converged,
-    )  # fmt: skip
+
+def _remove_echoes(
+    shards: Shards, screening: Screening, model: Confusion, local: Sharded[Floats],
+    opinions: Sharded[Opinions],
+) -> None:  # fmt: skip
+    """Judge the gold tasks by tables through which their own gold cannot come back to them.
+
+    Gold moves its workers' tables, those move the workers' other tasks, and those the next tables.
+    Taking a task out of the counts leaves that echo, which would flatter any test on the gold. So
+    the tables are fitted again without gold, which then enters only their final count.
+    """
+    hidden = shards.derive(_without_gold)
+    hidden.each(start_from_vote, screening.weights)
+    first, *_ = _fit_tables(hidden, model, Counts.take(hidden, screening.columns), local)
+    found: list[Any] = []
+    for beliefs in (first, hidden.make(_beliefs)):
+        known = shards.derive(_believing, beliefs)
+        tables = model.tables(Counts.take(known, screening.columns))
+        found += [] if found else [known.make(one_against_rest, tables)]
+        run(model, known, tables, local, max_sweeps=1)
+        found.append(known.make(_beliefs))
+    shards.each(_replace_on_gold, opinions, *found)
+
+
+def _has_gold(shard: Shard) -> bool:
+    return bool((shard.graph.gold != NO_GOLD).any())
+
+
+def _without_gold(shard: Shard) -> Shard:
+    blank = shard.blank()
+    blank.graph = replace(shard.graph, gold=np.full_like(shard.graph.gold, NO_GOLD))
+    return blank
+
+
+def _believing(shard: Shard, beliefs: Beliefs) -> Shard:
+    blank = shard.blank()
+    blank.beliefs.p[:] = beliefs.p
+    return blank
+
+
+def _replace_on_gold(
+    shard: Shard, opinions: Opinions, against_rest: Floats, second: Beliefs, last: Beliefs
+) -> None:
+    known = np.repeat(shard.graph.gold != NO_GOLD, np.diff(shard.beliefs.start))
+    np.copyto(opinions.against_rest, against_rest, where=known)
+    np.copyto(opinions.second.p, second.p, where=known)
+    np.copyto(opinions.last.p, last.p, where=known)
 
 
 def terms(shard: Shard, opinions: Opinions, overall: Overall) -> Iterator[Floats]:
