@@ -17,6 +17,7 @@ CAUTION = 0.8  # on the content's logits, since a classifier shares mistakes wit
 SUREST = 0.99  # content makes no label surer than this, for the same reason
 # If under this share of the tasks have two answers, these are tried as powers of their evidence.
 FEW_CHECKED, GUESSES = 0.2, (1, 1.4, 2, 2.8)
+BOLDER = 2.5  # the log likelihood by which each must beat the one before, to count as much
 FLOOR = 1e-6
 
 
@@ -103,7 +104,7 @@ def combine(
     # workers looks much like the reverse. So several guesses count, each by how well it fits.
     guesses = GUESSES if guessed else (1,)
     fits, each = zip(*(rerated(own * guess) for guess in guesses), strict=True)
-    pooled = np.tensordot(_softmax(np.array(fits))[0], each, 1)
+    pooled = np.tensordot(_softmax(fits - BOLDER * np.arange(len(fits)))[0], each, 1)
 
     honest = 1.0
     if predictions is not None:
