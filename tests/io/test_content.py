@@ -12,7 +12,11 @@ import crowdbp
 from crowdbp.models import content
 
 ANSWERS = pl.DataFrame(
-    {"task": [*"aabbcc"], "worker": [*"uvuvuv"], "label": ["cat", "cat", "dog", "dog", "cat", "dog"]}
+    {
+        "task": [*"aabbcc"],
+        "worker": [*"uvuvuv"],
+        "label": ["cat", "cat", "dog", "dog", "cat", "dog"],
+    }
 )
 
 
@@ -42,7 +46,11 @@ def test_predictions_as_people_write_them(tmp_path, text):
         ("predictions", "task,p_cat,p_dog\nx,1,0\n", "no task of the answers. It names 'x'"),
         ("predictions", "task,p_0,p_1\na,1,0\n", "but the classes are 'cat'"),
         ("predictions", "task,p_cat,p_dog,p_fox\na,0.5,0.2,0.3\n", "name them all with --classes"),
-        ("predictions", "task,p_cat,p_dog\na,0.5,0.2\n", "'a' has probabilities that add up to 0.7"),
+        (
+            "predictions",
+            "task,p_cat,p_dog\na,0.5,0.2\n",
+            "'a' has probabilities that add up to 0.7",
+        ),
         ("predictions", "task,p_cat,p_dog\na,1,0\nb,2.5,-1.5\n", "'b' has 2.5, but a probability"),
         ("predictions", "task,p_cat,p_dog\na,1,0\nb,,1\n", "'b' has no value under 'p_cat'"),
         ("predictions", "task,p_cat,p_dog\na,1,0\na,0,1\n", "'a' has rows that differ"),
@@ -66,7 +74,9 @@ def test_tasks_without_a_row_are_reported(tmp_path):
 def test_levels_of_a_scale_give_their_mean(tmp_path):
     answers = ANSWERS.with_columns(label=pl.Series(["low", "mid", "high", "high", "low", "low"]))
     text = "task,p_high,p_low,p_mid\na,0,0.5,0.5\nb,1,0,0\nc,0.25,0.75,0\n"
-    assert read(tmp_path, text, answers=answers, scale="low,mid,high")[0].ravel() == pytest.approx([1.5, 3, 1.5])
+    assert read(tmp_path, text, answers=answers, scale="low,mid,high")[0].ravel() == pytest.approx(
+        [1.5, 3, 1.5]
+    )
 
 
 def test_a_column_of_embeddings_and_the_callers_own_ids():
@@ -81,7 +91,9 @@ def test_a_column_of_embeddings_and_the_callers_own_ids():
 def test_text_with_nothing_to_learn_leaves_the_labels(text):
     tasks = pl.DataFrame({"task": [*"abc"], "t": text})
     labels = crowdbp.aggregate(ANSWERS, task_table=tasks, text="t").labels
-    assert labels["p_cat"].to_list() == pytest.approx(crowdbp.aggregate(ANSWERS).labels["p_cat"].to_list())
+    assert labels["p_cat"].to_list() == pytest.approx(
+        crowdbp.aggregate(ANSWERS).labels["p_cat"].to_list()
+    )
 
 
 def test_what_cannot_be_done_is_refused(monkeypatch):
@@ -97,24 +109,42 @@ def test_what_cannot_be_done_is_refused(monkeypatch):
 def test_every_kind_of_question_and_output(run, examples):
     form = pl.read_csv(examples / "form.csv").filter(pl.int_range(pl.len()).over("task") < 2)
     form.filter(pl.col("task") > "ticket-020").write_csv("form.csv")
-    asked = ["--label", "topic", "--label", "urgency", "--label", "flags", "--scale", "urgency=1..5"]
-    asked += ["--multi-select", "flags", "--task-table", examples / "form-tasks.csv", "--text", "text"]
+    asked = [
+        "--label",
+        "topic",
+        "--label",
+        "urgency",
+        "--label",
+        "flags",
+        "--scale",
+        "urgency=1..5",
+    ]
+    asked += [
+        "--multi-select",
+        "flags",
+        "--task-table",
+        examples / "form-tasks.csv",
+        "--text",
+        "text",
+    ]
     outputs = ["--summary", "s.json", "--report", "r.html", "--workers", "w.csv", "--save", "state"]
-    run("aggregate", "form.csv", *asked, *outputs, "--estimates", "e.csv", "--wide", "-o", "out.csv")
+    run(
+        "aggregate", "form.csv", *asked, *outputs, "--estimates", "e.csv", "--wide", "-o", "out.csv"
+    )
     for own in json.loads(Path("s.json").read_text())["questions"].values():
         assert own["findings"]["content"]["unanswered_tasks"] == 20
     both = pl.read_csv("out.csv").join(pl.read_csv(examples / "form-truth.csv"), on="task")
     new = both.filter(pl.col("task") <= "ticket-020")
     assert len(new) == 20
     assert (new["topic"] == new["topic_right"]).mean() > 0.8
-    assert (new["flags"].fill_null("") == new["flags_right"].fill_null("")).mean() > 0.7
+    assert (new["flags"].fill_null("") == new["flags_right"].replace("[]", "")).mean() > 0.7
     assert "ticket" in run("next", "form.csv", *asked, "--budget", 20).stdout
     assert "ticket" in run("review", "form.csv", *asked, "--budget", 20).stdout
 
 
 def test_predictions_for_some_questions():
     answers = ANSWERS.with_columns(size=pl.Series([*"sslllm"]))
-    p = pl.DataFrame({"task": [*"abc"], "p_cat": [1, 0, 0.5], "p_dog": [0, 1, 0.5]})
+    p = pl.DataFrame({"task": [*"abc"], "p_cat": [1.0, 0, 0.5], "p_dog": [0.0, 1, 0.5]})
     for given in (p.with_columns(question=pl.lit("label")), {"label": p}):
         each = crowdbp.aggregate(answers, label=["label", "size"], predictions=given).summary
         assert ["content" in own["findings"] for own in each["questions"].values()] == [True, False]

@@ -59,7 +59,10 @@ class Overlap:
         if reused_ids == "different":  # a script that always says so may be run twice on one file
             return signs.repeated & signs.agreeing
         likely = signs.agreeing if self.numbered else shared & ~signs.unrelated
-        for same in (signs.repeated, signs.agreeing, likely):
+        # A task that waited with its content alone is met again when it is first answered.
+        both = (self.old.answers_per_task() > 0) & (self.new.answers_per_task()[namesake] > 0)
+        waiting = shared & (np.bincount(self.series, both & (namesake >= 0)) == 0)
+        for same in (signs.repeated, signs.agreeing, likely, waiting):
             if same.any():
                 return same
         if self.numbered and signs.unrelated[shared].all():
