@@ -130,7 +130,7 @@ def test_multi_select_gives_sets_and_their_expected_accuracy():
     assert result.summary["expected_accuracy"] == pytest.approx(result.labels["confidence"].mean())
     assert "option" in result.doubtful_answers
     assert crowdbp.evaluate(result, dict(enumerate(sets))).accuracy == 1
-    assert "option of each task" in result.report()
+    assert "A label is a set of ticks" in result.report()
 
 
 def test_a_label_matrix_keeps_its_silent_rows():

@@ -110,7 +110,7 @@ SETTINGS = [
     {"repeats": "all", "prior": "beta:2,1"},
     {"classes": ["no", "yes"], "gold": {"1": "yes", "2": "maybe"}},
     {"gold": {"1": "YES", "2": "maybe", "X": "no", "late": "no"}},
-    {"worker_from_file": True},
+    {"worker_from_file": True, "repeats": "last"},
 ]
 
 
@@ -189,7 +189,8 @@ def test_calls_can_go_through_the_scheduler(cluster, parts, monkeypatch):
 
 
 def test_the_command_writes_a_folder(cluster, job, parts, run):
-    job.truth[::20].with_columns(pl.col("label").shuffle(0)).write_csv("gold.csv")
+    gold = job.truth[::20]  # of which a few are wrong
+    pl.concat([gold[:30].with_columns(pl.col("label").shuffle(0)), gold[30:]]).write_csv("gold.csv")
     tables = ["workers", "confusion", "kappas", "doubtful-answers", "doubtful-gold"]
     for side, more in [("one", ["-o", "one.csv"]), ("all", ["-o", "all/"])]:
         more += ["--scheduler", cluster.address] * (side == "all")
@@ -213,7 +214,7 @@ def test_the_driver_gets_nothing_that_grows_with_the_tasks(cluster, tmp_path, mo
         answers = crowdbp.simulate(tasks, per_worker=tasks // 4).answers
         parts = write_parts(answers, tmp_path / str(tasks), 3)
         crowdbp.aggregate_to_folder(
-            parts, tmp_path / "out", scheduler=cluster.client, model="majority"
+            parts, tmp_path / "out", scheduler=cluster.client, model="one-coin"
         )
         received.append(teams[-1].received)
     assert 0 < received[1] < 1.5 * received[0]
