@@ -15,7 +15,7 @@ NOBODY = -1
 LEAST_PRIOR, MOST_PRIOR = 2.0, 10.0  # the crowd's accuracy counts as so many of a worker's answers
 # Where no exact model fits, the beliefs themselves may be off, however many answers there are. This
 # is that error's deviation in angles, for each root of doubt. benchmarks/workers.py measures it.
-MODEL_ERROR = 0.27
+MODEL_ERROR = 0.21
 GOLD_ANSWERS = 30  # so many answers on random gold halve its variance
 
 
@@ -29,13 +29,18 @@ class Record:
     on_gold: Floats
     doubt: Floats  # the sum of b (1 - b), which is the variance of the right answers
     paired_doubt: Floats  # the part of it on tasks with only two answers
+    resolved: float  # the share of the variance of the tasks' classes that the beliefs explain
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Record":
         shards = posterior.shards
         assert posterior.crowd, "only the default model's posterior describes the workers"
-        sums = shards.total(_add_up, {"sums": (4, shards.n_workers)})["sums"]
-        return cls(posterior.crowd, Counts.take(shards, Columns.choose(shards)), *sums)
+        totals = shards.total(_add_up, {"sums": (4, shards.n_workers), "squares": (1,)})
+        counts = Counts.take(shards, Columns.choose(shards))
+        chance = counts.shares @ counts.shares
+        resolved = (totals["squares"][0] / shards.n_tasks - chance) / max(1 - chance, 1e-9)
+        checked, on_gold, doubt, paired_doubt = totals["sums"]
+        return cls(posterior.crowd, counts, checked, on_gold, doubt, paired_doubt, float(resolved))
 
     @property
     def answers(self) -> Floats:
@@ -99,6 +104,8 @@ class Record:
 def _add_up(shard: Shard, totals: Totals) -> None:
     g, sizes = shard.graph, shard.graph.answers_per_task()
     right, known = shard.beliefs.p[shard.places()], g.gold != NO_GOLD
+    p = shard.beliefs.p
+    totals["squares"] += (p * p / np.maximum(shard.beliefs.sizes, 1)).sum(dtype=np.float64)
     doubt = right * (1 - right)
     each = np.repeat((sizes > 1) | known, sizes), np.repeat(known, sizes), doubt
     for row, values in zip(

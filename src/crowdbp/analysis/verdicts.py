@@ -26,6 +26,7 @@ SOME_SKILL, FAIR_SKILL, GOOD_SKILL = 0.05, 0.2, 0.3
 FAIR_ACCURACY, GOOD_ACCURACY = 0.5, 0.55  # with many classes, skill alone is too low a bar
 LEAN, STRONG_LEAN = 0.2, 0.6
 EXCESS = 0.1  # the share of all their answers by which a leaning worker overuses a class
+CLEAR, LEAST_CLARITY = 0.7, 0.25  # beliefs that resolve less than CLEAR understate skill in step
 LEAN_ERRORS = 2.5  # standard errors
 
 
@@ -87,7 +88,12 @@ def skill_bounds(record: Record) -> tuple[Floats, Floats]:
         deviation = np.sqrt(variance + record.model_error**2 / (1 - 1 / k) / variety)
         bounds.append((skill - LIKELY * deviation, skill + SURE * deviation))
     least, most = np.max(bounds, axis=0)
-    return least, most
+    # Where the classes are hardly told apart, as with a very rare one, everyone looks less skilled.
+    return least, np.maximum(most, most / _clarity(record))
+
+
+def _clarity(record: Record) -> float:
+    return float(np.clip(record.resolved / CLEAR, LEAST_CLARITY, 1))
 
 
 def _favoured(record: Record) -> Ints:
@@ -105,7 +111,10 @@ def _favoured(record: Record) -> Ints:
     miss = np.clip((met - right + 1) / (met + 2), 1e-9, 1 - 1e-9)
     variance = pull * (1 - pull) / (known * np.maximum(n - met, 0) + 2)
     variance += miss * (1 - miss) / (known * met + 2) / (k - 1) ** 2
-    lean = pull - miss / (k - 1) - LEAN_ERRORS * np.sqrt(variance)
+    lean = pull - miss / (k - 1)
+    # What the whole crowd shares may be the beliefs' own fault, as far as those are unclear.
+    lean -= (1 - _clarity(record)) * np.maximum(np.average(lean, 0, n[:, 0] + 1e-9), 0)
+    lean -= LEAN_ERRORS * np.sqrt(variance)
     leans = ((lean > STRONG_LEAN) | (lean > LEAN) & (said - met > EXCESS * n)) & (sizes == 1)
     first_class = np.unique(counts.columns.of[:-1], return_index=True)[1]
     return np.where(leans.any(1), first_class[(lean * leans).argmax(1)], NOBODY)

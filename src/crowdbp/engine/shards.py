@@ -37,6 +37,7 @@ class Tasks(NamedTuple):
 
     start: Ints
     worker: Ints
+    label: Ints
     slot: Ints  # the place of each answer's class among its task's options
     gold: Ints
     first: Ints  # where each task's options start
@@ -106,7 +107,7 @@ class Shard:
     @property
     def tasks(self) -> Tasks:
         g, b = self.graph, self.beliefs
-        return Tasks(g.start, g.worker, self.slots, g.gold, b.start, b.option)
+        return Tasks(g.start, g.worker, g.label, self.slots, g.gold, b.start, b.option)
 
 
 class Sharded(Generic[T]):

@@ -6,7 +6,7 @@ errors fall as the whole crowd's do.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +16,17 @@ from crowdbp.engine.shards import Shapes, Shard, Shards, Tasks, Totals
 from crowdbp.engine.sweeps import run
 from crowdbp.models.counts import Columns, Counts, add_counts
 from crowdbp.models.majority import votes
-from crowdbp.models.task_steps import clamped, exponentiate, settle
+from crowdbp.models.task_steps import ahead, clamped, exponentiate, settle
 from crowdbp.runtime.arrays import Floats, Ints
-from crowdbp.runtime.jit import helper, index, kernel
+from crowdbp.runtime.jit import index, kernel
+from crowdbp.runtime.simd import prefetch
 
-ROW_ANSWERS = np.float32(5)  # the one-coin model counts as this many answers in a table's row
+CELL_ANSWERS = 4  # in a table's row, the one-coin model counts as so many answers for each class
+RATE_ANSWERS = np.float32(5)  # and as so many in a single rate of hits
 CROWD_ANSWERS = 4  # a worker's accuracy starts from this many answers at the crowd's
 HABIT_ANSWERS = 2  # for each class: their use of the classes starts from so many at the crowd's
 LONE_DOUBT = 0.2  # nothing contradicts a lone answer, so a sure start would stay sure
-FOLD = 16  # a product of this many factors still fits a float64
+FOLD = 32  # a product of this many factors still fits a float64; longer ones add logarithms
 # Tables go on drifting long after the labels have settled, to no gain in accuracy.
 TOLERANCE = 5e-3
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -32,7 +34,10 @@ NONE = np.empty(0, np.float32)
 
 
 class Tables(NamedTuple):
-    """What a sweep needs to know of the workers, in single precision and by columns."""
+    """What a sweep needs to know of the workers, in single precision and by columns.
+
+    Only classes with a column of their own have counts. The others go by the one coin alone.
+    """
 
     cells: Floats
     met: Floats
@@ -41,6 +46,7 @@ class Tables(NamedTuple):
     errors: Floats  # the crowd's share of wrong answers in each column, for each true column
     column: Ints
     sizes: Floats
+    own: int
     discount: Floats  # the power of each worker's messages; empty if all are 1
     shares: Floats  # of the classes
 
@@ -73,7 +79,7 @@ class Confusion:
         if len(messages):
             prior *= messages
         change = _believe(shard.tasks, prior, shared, shard.beliefs.p)
-        add_counts(shard, totals, shared.column)
+        add_counts(shard, totals, shared.column, shared.own)
         return change
 
     def update(self, shared: Tables, totals: Totals) -> Tables:
@@ -83,14 +89,17 @@ class Confusion:
         answers, sizes, k = self.columns.answers, self.columns.sizes, len(counts.shares)
         hits = counts.hits + CROWD_ANSWERS * (counts.hits.sum() + 2) / (answers.sum() + 3)
         others = np.maximum(answers - 1, 0) + CROWD_ANSWERS
-        errors = np.einsum("uas->as", counts.cells)[:-1]
+        errors = counts.errors(np.ones(len(answers), np.float32))
         errors += sizes[:, None] - np.eye(*errors.shape)  # one imagined error of every kind
         errors /= np.maximum(errors.sum(0), 1)
         accuracy = np.column_stack([hits / others, 1 / others]).astype(np.float32)
         shares = counts.shares if self.learn_shares else np.full(k, 1 / k)
+        cells, met, own = counts.cells, counts.met, self.columns.own
+        if own < met.shape[1]:
+            cells, met = (table * (np.arange(met.shape[1]) < own) for table in (cells, met))
         return Tables(
-            counts.cells, counts.met, accuracy, self.habit, errors, self.columns.of, sizes,
-            self.discount, shares,
+            cells, met, accuracy, self.habit, errors.astype(np.float32), self.columns.of, sizes,
+            own, self.discount, shares,
         )  # fmt: skip
 
 
@@ -110,77 +119,81 @@ def start_from_vote(shard: Shard, weights: Floats | None = None) -> None:
 
 def one_against_rest(shard: Shard, tables: Tables) -> Floats:
     """Each option's log odds by the workers' rates of hits and of false alarms on its class."""
-    logits = np.zeros_like(shard.beliefs.p)
-    false_alarms = np.einsum("uas->ua", tables.cells[:, :-1])
-    _against_rest(shard.tasks, tables, false_alarms, shard.clamped(), logits)
-    return logits
+    odds = np.empty(shard.graph.n_answers, np.float32)
+    _against_rest(shard.tasks, tables, np.einsum("uas->ua", tables.cells), shard.clamped(), odds)
+    np.log(odds, out=odds)
+    if len(tables.discount):
+        odds *= tables.discount[shard.graph.worker]
+    return np.bincount(shard.places(), odds, len(shard.beliefs.p)).astype(np.float32)
 
 
 @kernel
 def _believe(tasks: Tasks, prior: Floats, tables: Tables, p: Floats) -> float:
-    """Equation (9): b_i(s) is the prior times T_u(answer | s) of each of the task's workers."""
-    start, worker, slot, gold, first, option = tasks
-    room, discount, change = len(tables.column), tables.discount, 0.0
-    at, own, mine = np.empty(room, np.uintp), np.empty(room, p.dtype), np.empty(room, p.dtype)
-    belief, logs, by_column = np.empty(room), np.zeros(room), np.zeros(room, p.dtype)
+    """Equations (8) and (9): b_i(s) is the prior times, for each answer a of a worker u,
+
+    T_u(a | s) = (N_u(a, s) + kappa C_u(a | s)) / (N_u(s) + kappa), counted without task i.
+    """
+    start, worker, label, slot, gold, first, option = tasks
+    table, met_table, accuracy, habit, errors, column, sizes, own, discount, _ = tables
+    cells, met, rows, length = (
+        table.ravel(),
+        met_table.ravel(),
+        index(len(sizes)),
+        index(table.shape[2]),
+    )
+    room, kappa, change = len(column), np.float32(CELL_ANSWERS * (len(column) - 1)), 0.0
+    at, mine, belief = np.empty(room, np.uintp), np.empty(room, p.dtype), np.empty(room)
     for i in range(len(gold)):
         base, width = index(first[i]), index(first[i + 1] - first[i])
-        # What the task added to the counts is taken away, to leave the other tasks' word.
+        long = start[i + 1] - start[i] > FOLD or len(discount) > 0
         for j in range(width):
-            at[j] = tables.column[option[base + j]]
-            own[j] = clamped(p[base + j], option[base + j], gold[i])
-            by_column[at[j]] += own[j]
+            at[j] = column[option[base + j]]
+            mine[j] = clamped(p[base + j], option[base + j], gold[i])
             belief[j] = prior[base + j] * (room - width if option[base + j] == REST else 1)
-        for j in range(width):
-            mine[j] = by_column[at[j]]
+            belief[j] = math.log(belief[j]) if long else belief[j]
         for e in range(index(start[i]), index(start[i + 1])):
-            u = index(worker[e])
-            power = discount[u] if len(discount) else ONE
-            _multiply(tables, u, index(slot[e]), power, at, own, mine, width, belief)
-            if (e - index(start[i])) % index(FOLD) == index(FOLD - 1):
-                for j in range(width):
-                    logs[j], belief[j] = logs[j] + math.log(belief[j]), 1.0
-        if start[i + 1] - start[i] >= FOLD:
+            soon = index(worker[ahead(worker, e)])
+            prefetch(cells, (soon * rows + index(column[index(label[ahead(worker, e)])])) * length)
+            prefetch(met, soon * length)
+            u, a = index(worker[e]), index(slot[e])
+            row, right = at[a], accuracy[u, 0] - accuracy[u, 1] * mine[a]
+            hit, miss = right * habit[u, row], (ONE - right) * habit[u, row]
+            cell, part = (u * rows + row) * length, ONE / sizes[row]
             for j in range(width):
-                logs[j], belief[j] = 0.0, logs[j] + math.log(belief[j])
+                taken = mine[j] if at[j] < own else ZERO
+                coin = min(hit if j == a else miss * errors[row, at[j]], ONE)
+                factor = max(cells[cell + at[j]] - taken, ZERO) + kappa * coin
+                factor *= (ONE if j == a else part) / (met[u * length + at[j]] - taken + kappa)
+                if long:
+                    belief[j] += math.log(factor) * (discount[u] if len(discount) else ONE)
+                else:
+                    belief[j] *= factor
+        if long:
             exponentiate(belief, width)
         change += settle(belief, width, p, base)
-        for j in range(width):
-            by_column[at[j]] = 0
     return change
 
 
-@helper
-def _multiply(
-    t: Tables, u: int, a: int, power: Any, at: Ints, own: Floats, mine: Floats, width: int,
-    belief: Floats,
-) -> None:  # fmt: skip
-    """Equation (8): T_u(a | s) = (N_u(a, s) + kappa C_u(a | s)) / (N_u(s) + kappa), for each s."""
-    row, right = at[a], t.accuracy[u, 0] - t.accuracy[u, 1] * own[a]
-    habit, part, last = t.habit[u, row], ONE / t.sizes[row], index(t.cells.shape[1] - 1)
-    hit = max(t.cells[u, last, row] - own[a], ZERO) + ROW_ANSWERS * min(right * habit, ONE)
-    for j in range(width):
-        wrong = t.cells[u, row, at[j]] - mine[j] + (own[a] if at[j] == row else ZERO)
-        coin = min((ONE - right) * habit * t.errors[row, at[j]], ONE)
-        miss = (max(wrong, ZERO) + ROW_ANSWERS * coin) * part
-        factor = (hit if j == a else miss) / (t.met[u, at[j]] - mine[j] + ROW_ANSWERS)
-        if at[j] == last:  # REST, on which every answer is wrong by definition, so it has no table
-            factor = coin * part
-        belief[j] *= factor if power == ONE else factor**power
-
-
 @kernel
-def _against_rest(tasks: Tasks, t: Tables, alarms: Floats, p: Floats, logits: Floats) -> None:
-    """Equation (10): the log of P(a | class a) / P(a | any other class), added over the answers."""
-    start, worker, slot, _, first, option = tasks
-    rivals, last = np.float32(len(t.column) - 2), index(t.cells.shape[1] - 1)
+def _against_rest(tasks: Tasks, tables: Tables, said: Floats, p: Floats, odds: Floats) -> None:
+    """Equation (10): for each answer a, P(a | class a) / P(a | any other class)."""
+    start, worker, label, slot, _, first, _ = tasks
+    cells, met, accuracy, _, _, column, _, own, _, _ = tables
+    rivals = np.float32(len(column) - 2)
     for i in range(len(start) - 1):
         for e in range(index(start[i]), index(start[i + 1])):
-            u, j = index(worker[e]), index(first[i] + slot[e])
-            own, c = p[j], index(t.column[option[j]])
-            right, met = t.accuracy[u, 0] - t.accuracy[u, 1] * own, t.met[u, c] - own
-            hit = (t.cells[u, last, c] - own + ROW_ANSWERS * right) / (met + ROW_ANSWERS)
-            others = (ONE / t.accuracy[u, 1] - np.float32(CROWD_ANSWERS)) * t.sizes[c] - met
-            wrong = max(alarms[u, c] - (ONE - own), ZERO) + ROW_ANSWERS * (ONE - right)
-            odds = hit * (max(others, ZERO) + ROW_ANSWERS * rivals) / wrong
-            logits[j] += math.log(odds) * (t.discount[u] if len(t.discount) else ONE)
+            u, c, mine = (
+                index(worker[e]),
+                index(column[index(label[e])]),
+                p[index(first[i] + slot[e])],
+            )
+            right = accuracy[u, 0] - accuracy[u, 1] * mine
+            hits = alarms = on_class = elsewhere = ZERO
+            if c < own:
+                hits, on_class = cells[u, c, c] - mine, met[u, c] - mine
+                alarms = max(said[u, c] - ONE - hits, ZERO)
+                elsewhere = max(ONE / accuracy[u, 1] - np.float32(CROWD_ANSWERS) - on_class, ZERO)
+            hit = (max(hits, ZERO) + RATE_ANSWERS * right) / (on_class + RATE_ANSWERS)
+            odds[e] = (
+                hit * (elsewhere + RATE_ANSWERS * rivals) / (alarms + RATE_ANSWERS * (ONE - right))
+            )

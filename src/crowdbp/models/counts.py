@@ -8,9 +8,10 @@ import numpy as np
 
 from crowdbp.data.beliefs import ALL_LISTED
 from crowdbp.engine.shards import Shapes, Shard, Shards, Tasks, Totals
-from crowdbp.models.task_steps import class_shares
+from crowdbp.models.task_steps import ahead, class_shares
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
+from crowdbp.runtime.simd import prefetch
 
 # All tables together have about this many cells, which keeps time and memory linear.
 SPARE_CELLS, CELLS_AN_ANSWER = 1 << 17, 1.5
@@ -27,6 +28,7 @@ class Columns:
 
     of: Ints  # int16, by class; the entry after them is REST's column, which follows the others
     sizes: Floats  # how many classes each column holds
+    own: int  # how many classes have a column of their own. Those come first.
     answers: Floats  # of each worker, for whom the tables are laid out
 
     @classmethod
@@ -38,12 +40,14 @@ class Columns:
         own = named > (np.sort(named)[-most] if most < k else -1)
         column = np.where(own, np.cumsum(own) - 1, own.sum())
         sizes = np.bincount(column).astype(np.float32)
-        return cls(np.append(column, len(sizes)).astype(np.int16), sizes, totals["workers"])
+        column = np.append(column, len(sizes)).astype(np.int16)
+        return cls(column, sizes, int(own.sum()), totals["workers"])
 
     def shapes(self) -> Shapes:
         """Of the totals that `add_counts` fills. Only tasks that list few classes have a REST."""
         n, k = len(self.sizes), len(self.of) - 1
-        return {"cells": (len(self.answers), n + 1, n + (k > ALL_LISTED)), "classes": (k + 1,)}
+        cells = len(self.answers), n, n + (k > ALL_LISTED)
+        return {"cells": cells, "shared": cells[:1], "classes": (k + 1,)}
 
     def fold(self, by_class: Floats) -> Floats:
         """Add up by column."""
@@ -52,34 +56,31 @@ class Columns:
 
 @dataclass(frozen=True)
 class Counts:
-    """`cells[u, a, s]` counts u's wrong answers in column a on tasks in column s.
-
-    The last row counts the right answers. Each task counts by its probabilities.
-    """
+    """Each task counts by its probabilities. The columns of tasks include REST's, if any."""
 
     columns: Columns
-    cells: Floats
+    cells: Floats  # [u, a, s]: worker u's answers in column a on tasks in column s
+    right: Floats  # [u, s]: those that are right, which in a shared column is not all of [u, s, s]
     shares: Floats  # of the classes among the tasks
 
     @classmethod
     def of(cls, columns: Columns, totals: Totals) -> "Counts":
-        return cls(columns, totals["cells"].astype(np.float32), class_shares(totals["classes"]))
+        cells = totals["cells"].astype(np.float32)
+        right = np.zeros_like(cells[:, 0])
+        right[:, : columns.own] = cells.diagonal(axis1=1, axis2=2)[:, : columns.own]
+        right[:, columns.own : len(columns.sizes)] = totals["shared"][:, None]
+        return cls(columns, cells, right, class_shares(totals["classes"]))
 
     @classmethod
     def take(cls, shards: Shards, columns: Columns) -> "Counts":
         """By the beliefs in the shards, and by gold where there is any."""
-        return cls.of(columns, shards.total(add_counts, columns.shapes(), columns.of))
+        return cls.of(columns, shards.total(add_counts, columns.shapes(), columns.of, columns.own))
 
     @cached_property
     def met(self) -> Floats:
-        """Workers by columns, REST's included: the tasks that they answered."""
+        """Workers by columns: the tasks that they answered."""
         met: Floats = np.einsum("uas->us", self.cells)
         return met
-
-    @property
-    def right(self) -> Floats:
-        """Workers by columns, REST's included: the right answers."""
-        return self.cells[:, -1]
 
     @cached_property
     def hits(self) -> Floats:
@@ -90,13 +91,19 @@ class Counts:
     @cached_property
     def said(self) -> Floats:
         """Workers by columns: the answers, right or wrong."""
-        wrong = np.einsum("uas->ua", self.cells[:, :-1])
-        said: Floats = wrong + self.right[:, : wrong.shape[1]]
+        said: Floats = np.einsum("uas->ua", self.cells)
         return said
 
+    def errors(self, weights: Floats) -> Floats:
+        """The wrong answers of all workers, each by their weight, as one table."""
+        cells = (weights @ self.cells.reshape(len(weights), -1)).reshape(self.cells.shape[1:])
+        errors: Floats = np.maximum(cells - np.eye(*cells.shape) * (weights @ self.right), 0)
+        return errors
 
-def add_counts(shard: Shard, totals: Totals, column: Ints) -> None:
-    _add_counts(shard.tasks, shard.clamped(), column, totals["cells"], totals["classes"])
+
+def add_counts(shard: Shard, totals: Totals, column: Ints, own: int) -> None:
+    sums = totals["cells"], totals["shared"], totals["classes"]
+    _add_counts(shard.tasks, shard.clamped(), column, own, sums)
 
 
 def _count_answers(shard: Shard, totals: Totals) -> None:
@@ -111,16 +118,27 @@ def _add_answers(worker: Ints, label: Ints, workers: Floats, classes: Floats) ->
 
 
 @kernel
-def _add_counts(tasks: Tasks, p: Floats, column: Ints, cells: Floats, classes: Floats) -> None:
+def _add_counts(
+    tasks: Tasks, p: Floats, column: Ints, own: int, sums: tuple[Floats, Floats, Floats]
+) -> None:
     """Equation (7): N_u(a, s) is the sum of b_i(s) over the tasks on which u answered a."""
-    start, worker, slot, _, first, option = tasks
-    right, at = index(cells.shape[1] - 1), np.empty(len(classes), np.uintp)
+    start, worker, label, slot, _, first, option = tasks
+    table, shared, classes = sums
+    cells, rows, length = table.ravel(), index(table.shape[1]), index(table.shape[2])
+    at = np.empty(len(classes), np.uintp)
     for i in range(len(start) - 1):
         base, width = index(first[i]), index(first[i + 1] - first[i])
         for j in range(width):
             at[j] = column[option[base + j]]
             classes[option[base + j]] += p[base + j]
         for e in range(index(start[i]), index(start[i + 1])):
+            soon = ahead(worker, e)
+            row = (index(worker[soon]) * rows + index(column[index(label[soon])])) * length
+            prefetch(cells, row)
+            prefetch(cells, row + length - index(1))
             u, a = index(worker[e]), index(slot[e])
+            row = (u * rows + at[a]) * length
             for j in range(width):
-                cells[u, right if j == a else at[a], at[j]] += p[base + j]
+                cells[row + at[j]] += p[base + j]
+            if at[a] == own:
+                shared[u] += p[base + a]

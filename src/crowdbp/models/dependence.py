@@ -35,7 +35,7 @@ def _add_pairs(
     tasks: Tasks, p: Floats, column: Ints, rate: Floats, weights: Floats
 ) -> tuple[float, float]:
     """Equation (14): over pairs of answers, the sums of e_u e_v and of sigma_u sigma_v."""
-    start, worker, slot, _, first, option = tasks
+    start, worker, _, slot, _, first, option = tasks
     covariance = variance = 0.0
     for i in range(len(start) - 1):
         n = start[i + 1] - start[i]

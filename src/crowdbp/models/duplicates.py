@@ -154,7 +154,7 @@ def _count(shard: Shard, totals: Totals, seat: Ints) -> None:
 @kernel
 def _add_pairs(tasks: Tasks, seat: Ints, pairs: Floats) -> None:
     """Above the diagonal, the tasks that two workers share. Below it, those on which they agree."""
-    start, worker, slot, _, _, _ = tasks
+    start, worker, _, slot, _, _, _ = tasks
     seats, said = np.empty(len(pairs), np.int16), np.empty(len(pairs), np.int16)
     for i in range(len(start) - 1):
         seated = 0

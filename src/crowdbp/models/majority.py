@@ -23,7 +23,7 @@ def votes(shard: Shard, weights: Floats | None = None, column: Ints | None = Non
     g, found = shard.graph, np.zeros(len(shard.beliefs.p), np.float32)
     weights = np.ones(g.n_workers, np.float32) if weights is None else weights
     column = np.zeros(g.n_classes, np.int16) if column is None else column
-    _add_votes(shard.tasks, g.label, weights.reshape(g.n_workers, -1), column, found)
+    _add_votes(shard.tasks, weights.reshape(g.n_workers, -1), column, found)
     return found
 
 
@@ -32,8 +32,8 @@ def _believe_vote(shard: Shard) -> None:
 
 
 @kernel
-def _add_votes(tasks: Tasks, label: Ints, weights: Floats, column: Ints, found: Floats) -> None:
-    start, worker, slot, _, first, _ = tasks
+def _add_votes(tasks: Tasks, weights: Floats, column: Ints, found: Floats) -> None:
+    start, worker, label, slot, _, first, _ = tasks
     for i in range(len(start) - 1):
         for e in range(index(start[i]), index(start[i + 1])):
             weight = weights[index(worker[e]), index(column[index(label[e])])]

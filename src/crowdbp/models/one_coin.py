@@ -16,7 +16,7 @@ from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Sharded, Shards, Tasks, Totals
 from crowdbp.engine.sweeps import TOLERANCE, Run, run
 from crowdbp.models.skills import Skills, first_guess, infer_skills, padded_atoms
-from crowdbp.models.task_steps import clamped, class_shares, exponentiate, settle
+from crowdbp.models.task_steps import AHEAD, clamped, class_shares, exponentiate, settle
 from crowdbp.models.weighted import is_mirrored, log_odds
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
@@ -27,7 +27,6 @@ MIRROR_ANSWERS = 20  # how firmly each worker is first held to the opposite of t
 SPARE = np.float32(0.1)  # of an answer, left over when a worker's only miss is taken out
 FOLD = 16  # a product of this many odds still fits a float64
 NONE = np.empty(0, np.float32)
-AHEAD = 16  # answers between asking for a worker's row and using it
 
 
 class Powers(NamedTuple):
@@ -145,7 +144,7 @@ def _believe(
     tasks: Tasks, prior: Floats, powers: Powers, x: Floats, p: Floats, classes: Floats
 ) -> float:
     """Equations (4) and (5): multiply a task's odds, then divide out each answer's own."""
-    start, worker, slot, gold, first, option = tasks
+    start, worker, _, slot, gold, first, option = tasks
     attention, discount = powers
     belief, change = np.empty(len(classes)), 0.0
     for i in range(len(gold)):

@@ -103,7 +103,7 @@ def _add_up(
     tasks: Tasks, votes: Floats, column: Ints, said: Floats, heard: Floats, sums: Floats
 ) -> None:
     """Of n answers with v_s on class s, the pairs that agree number the sum of v_s (v_s - 1)."""
-    start, worker, slot, _, first, option = tasks
+    start, worker, _, slot, _, first, option = tasks
     at = np.empty(len(column), np.uintp)
     for i in range(len(start) - 1):
         n, base, width = start[i + 1] - start[i], index(first[i]), index(first[i + 1] - first[i])

@@ -1,10 +1,19 @@
 """The steps on one task's options that the models' kernels share."""
 
 import math
+from typing import Any
 
 from crowdbp.data.graph import NO_GOLD
-from crowdbp.runtime.arrays import Floats
-from crowdbp.runtime.jit import helper
+from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.jit import helper, index
+
+AHEAD = 12  # answers between asking for a worker's row and using it
+
+
+@helper
+def ahead(worker: Ints, e: int) -> Any:
+    """The answer whose rows to start fetching. In a large crowd they are out of the cache."""
+    return min(e + index(AHEAD), index(len(worker) - 1))
 
 
 @helper

@@ -14,6 +14,7 @@ from crowdbp.models.screening import Screening
 from crowdbp.runtime.arrays import Floats
 
 IMAGINED = 10  # answers with nothing odd about them, which steady a small job's figures
+PLENTY = 4000  # checked answers, past which more show a misfit no better than these did
 GUESSING = 0.5  # the prior odds of pure guessing, against any kappa from 0 to 1
 NEARLY_EVEN = 0.03
 # The ways in which a crowd can differ from the paper's model. Each is 0 where luck explains it, and
@@ -59,7 +60,7 @@ def diagnose(screening: Screening, members: Members) -> Diagnosis:
         "classes": math.log(k),
         "answers a task": math.log(voices),
         "workers": math.log(load.sum() ** 2 / (load @ load)),
-        "checked answers": math.log(max(checked, 0) + IMAGINED),
+        "checked answers": -math.log(1 / (max(checked, 0) + IMAGINED) + 1 / PLENTY),
         "agreement": agreement,
         "disagreement": math.log(1.01 - np.clip(agreement, 0, 1)),
         "uneven shares": 1 - (1 - chance) / (1 - 1 / k),
@@ -115,8 +116,9 @@ def _bias(counts: Counts, accuracy: Floats, weights: Floats) -> float:
 def _uneven_errors(counts: Counts, weights: Floats) -> tuple[float, float]:
     """Chi-squares beyond luck: of the crowd's accuracy by class, and of where its errors go."""
     sizes, k = counts.columns.sizes, len(counts.shares)
-    table = np.tensordot(weights, counts.cells, 1)[:, : len(sizes)].astype(np.float64)
-    wrong, right, met = table[:-1], table[-1], table.sum(0)
+    wrong = counts.errors(weights)[:, : len(sizes)].astype(np.float64)
+    right = (weights @ counts.right)[: len(sizes)]
+    met = right + wrong.sum(0)
     rate = right.sum() / met.sum()
     by_class = ((right - rate * met) ** 2 / (met * rate * (1 - rate) + 0.5)).sum()
     even = wrong.sum(0) * (sizes[:, None] - np.eye(len(sizes))) / (k - 1)

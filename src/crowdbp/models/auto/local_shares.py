@@ -38,7 +38,7 @@ def _average(
     tasks: Tasks, p: Floats, column: Ints, mixes: tuple[Floats, Floats, Floats], ratios: Floats
 ) -> None:
     """Equation (11): the workers' mean of (N_u(s) - b_i(s) + m pi_s) / (r_u - 1 + m), over pi_s."""
-    start, worker, _, _, first, option = tasks
+    start, worker, _, _, _, first, option = tasks
     met, part, inverse = mixes
     for i in range(len(start) - 1):
         answers = range(index(start[i]), index(start[i + 1]))
