@@ -30,19 +30,37 @@ MOST_OPTIONS = {"real": 4000, "cut": 600, "simulated": 400}  # of a job's tasks,
 # The pool is for real crowds, so simulated jobs have little say in it. They have more in how often
 # the paper's model holds, since careful annotators are common and few public sets have them.
 SAY_IN_POOL = {"real": 0.25, "cut": 0.6, "simulated": 0.15}
-SAY_IN_EXACT = {"real": 0.18, "cut": 0.32, "simulated": 0.5}
+SAY_IN_EXACT = {"real": 0.15, "cut": 0.4, "simulated": 0.45}
 FAMILY_POWER = 0.3  # a family of n sets counts as n ** (1 - this) sets
 ACCURACY = 2.0  # nats of log loss that the whole of the accuracy is worth
 # Ridge penalties on standardised figures: for one term, for all terms at once, and for exactness.
 PENALTIES = 2e-4, 2e-3, 1e-5
-BLUR = 0.15  # deviations of noise on a cut job's figures, so that they do not tell which set it is
+BLUR = 0.2  # deviations of noise on a cut job's figures, so that they do not tell which set it is
 EDGE = 0.01  # the share of jobs beyond each end of a figure's range
-# The chance that the paper's model holds may only rise with these, and only fall with those.
-RAISES = ("classes", "checked answers", "agreement")
-LOWERS = (*MISFITS, "disagreement", "propagation from tables", "habits")
-# Traits that break that model. Echoes, constant workers and teams are allowed for before it runs.
-INEXACT = {"biased", "confusable", "hard", "topics", "alike", "rules"}
-FAVOUR = 0.04  # where that model does hold, each halving of its share costs 0.7 times this
+# For each member that can stand alone: the figures with which its share may only rise, those with
+# which it may only fall, and the traits of a simulated job that break its model.
+RAISES = [
+    ("classes", "checked answers", "agreement"),
+    ("classes", "answers a task", "checked answers", "biased workers"),
+]
+LOWERS = [
+    (*MISFITS, "propagation from tables", "habits"),
+    (
+        "shared errors",
+        "groups of like workers",
+        "confusable classes",
+        "doubt",
+        "habits",
+        "classes of unequal difficulty",
+    ),
+]
+# Both assume that workers err independently, so a unit of these lowers their log odds by 1 or more.
+FATAL = ("shared errors", "groups of like workers")
+BREAKS = [
+    {"biased", "confusable", "hard", "topics", "alike", "rules"},
+    {"hard", "topics", "alike", "rules"},
+]
+FAVOUR = 0.025  # where that model does hold, each halving of its share costs 0.7 times this
 CEILINGS = np.array(list(TERMS.values()))
 TOGETHER = np.r_[np.eye(len(TERMS)), [[1] * len(TERMS)]]  # a last coefficient moves all terms
 ROUNDS = 2
@@ -85,7 +103,8 @@ def case_of(job, kind, family, most=None):
     return Case(
         job.name, kind, family, diagnose(screening, members),
         np.stack([term[slots] for term in terms(shard, opinions, members.overall)]),
-        opinions.propagated.p[slots], kept.sizes, kept.start, true,
+        np.stack([opinions.propagated.p[slots], opinions.last.p[slots]]),
+        kept.sizes, kept.start, true,
         (1 - unnamed) * score_codes(votes, job.truth[tasks])[0], unnamed,
     )  # fmt: skip
 
@@ -107,7 +126,7 @@ def losses(terms, exact, sizes, start, true, first_task, weights):
     loss, slopes = np.zeros(len(weights)), np.zeros(weights.shape)
     for job in range(len(weights)):
         low, high = start[first_task[job]], start[first_task[job + 1]]
-        n, share = first_task[job + 1] - first_task[job], np.float32(weights[job, -1])
+        n, first, second = first_task[job + 1] - first_task[job], weights[job, -2], weights[job, -1]
         p, pull = np.zeros(high - low, np.float32), np.empty(high - low, np.float32)
         for m in range(len(terms)):
             weight, term = np.float32(weights[job, m]), terms[m, low:high]
@@ -123,17 +142,22 @@ def losses(terms, exact, sizes, start, true, first_task, weights):
                 total += p[j]
             for j in options:
                 p[j] /= total
-                pull[j] = (p[j] + share * (exact[low + j] - p[j])) / max(sizes[low + j], 1) + 2e-5
+                rest = p[j] + second * (exact[1, low + j] - p[j])
+                pull[j] = (rest + first * (exact[0, low + j] - rest)) / max(
+                    sizes[low + j], 1
+                ) + 2e-5
                 sharp += np.float64(pull[j]) ** 8
             right = np.float64(pull[y]) ** 8 / sharp
             loss[job] -= (np.log(pull[y]) + ACCURACY * right) / n
             for j in options:
                 push = 8 * ACCURACY * right * (np.float64(pull[j]) ** 8 / sharp - (j == y))
                 pull[j] = (push - (j == y)) / pull[j] / max(sizes[low + j], 1) / n
-                slopes[job, -1] += pull[j] * (exact[low + j] - p[j])
+                tables = exact[1, low + j] - p[j]
+                slopes[job, -2] += pull[j] * (exact[0, low + j] - p[j] - second * tables)
+                slopes[job, -1] += pull[j] * (1 - first) * tables
                 mean += pull[j] * p[j]
             for j in options:
-                pull[j] = (1 - share) * p[j] * (pull[j] - mean)
+                pull[j] = (1 - first) * (1 - second) * p[j] * (pull[j] - mean)
         for m in range(len(terms)):
             slope, term = np.float32(0), terms[m, low:high]
             for j in range(high - low):
@@ -175,11 +199,13 @@ class Fit:
     """The loss of the training jobs, by each job's weights."""
 
     def __init__(self, cases):
-        offsets = list(zip(cases, np.cumsum([0, *(len(c.exact) for c in cases)]), strict=False))
+        offsets = list(zip(cases, np.cumsum([0, *(len(c.sizes) for c in cases)]), strict=False))
         self.cases, self.signal = cases, np.array([[1 - c.diagnosis.noise] for c in cases])
         self.arrays = (
-            np.ascontiguousarray(np.concatenate([c.terms for c in cases], axis=1)),
-            *(np.concatenate([getattr(c, name) for c in cases]) for name in ("exact", "sizes")),
+            *(
+                np.ascontiguousarray(np.concatenate([getattr(c, name) for c in cases], axis=-1))
+                for name in ("terms", "exact", "sizes")
+            ),
             np.concatenate([[0], *(c.start[1:] + at for c, at in offsets)]),
             np.concatenate([c.true + at for c, at in offsets]),
             np.cumsum([0, *(len(c.true) for c in cases)]),
@@ -187,31 +213,39 @@ class Fit:
 
     def loss(self, sums, say):
         """The mean loss, and its slope in each job's log odds: the terms', then exactness's."""
-        shares, most = logistic(sums), self.signal * np.r_[CEILINGS, 1]
+        shares, most = logistic(sums), self.signal * np.r_[CEILINGS, 1, 1]
         each, slopes = losses(*self.arrays, shares * most)
         return say @ each, say[:, None] * slopes * most * shares * (1 - shares)
 
-    def exact(self, jobs, start, terms):
+    def exact(self, jobs, start, terms, deviations):
         say = say_of(self.cases, SAY_IN_EXACT)
-        holds = [c.kind == "simulated" and not INEXACT & {*c.name.split()} for c in self.cases]
-        favour = (FAVOUR * say * holds)[:, None]
+        traits = [{*c.name.split()} if c.kind == "simulated" else BREAKS[1] for c in self.cases]
+        coin, tables = (np.array([not broken & own for own in traits]) for broken in BREAKS)
+        favour = FAVOUR * say[:, None] * np.c_[coin, tables & ~coin]
 
         def loss(table):
             sums = jobs @ table
             value, slopes = self.loss(np.c_[terms, sums], say)
             value += (favour * np.logaddexp(0, -sums)).sum()
-            return value, jobs.T @ (slopes[:, -1:] - favour * logistic(-sums))
+            return value, jobs.T @ (slopes[:, -2:] - favour * logistic(-sums))
 
         names = self.cases[0].diagnosis.figures
-        signs = [(None if x in LOWERS else 0, None if x in RAISES else 0) for x in names]
-        return ridge(loss, start, PENALTIES[2:], [(None, None), *signs])
+        signs = [
+            (
+                None if name in lowers else 0,
+                None if name in raises else -deviation * (name in FATAL),
+            )
+            for name, deviation in zip(names, deviations, strict=True)
+            for raises, lowers in zip(RAISES, LOWERS, strict=True)
+        ]
+        return ridge(loss, start, PENALTIES[2:] * 2, [(None, None)] * 2 + signs)
 
     def terms(self, jobs, start, exact):
         say = say_of(self.cases, SAY_IN_POOL)
 
         def loss(table):
             value, slopes = self.loss(np.c_[jobs @ table @ TOGETHER, exact], say)
-            return value, jobs.T @ slopes[:, :-1] @ TOGETHER.T
+            return value, jobs.T @ slopes[:, :-2] @ TOGETHER.T
 
         return ridge(loss, start, np.repeat(PENALTIES[:2], [len(TERMS), 1]))
 
@@ -224,17 +258,17 @@ def fit(cases):
     jobs = np.c_[np.ones(len(raw)), (raw.clip(low, high) - mean) / deviation]
     blur = np.random.default_rng(0).normal(0, BLUR, jobs.shape)
     blur *= np.outer([c.kind == "cut" for c in cases], np.arange(jobs.shape[1]) > 0)
-    exact, terms = np.zeros((jobs.shape[1], 1)), np.zeros((jobs.shape[1], len(TOGETHER)))
+    exact, terms = np.zeros((jobs.shape[1], 2)), np.zeros((jobs.shape[1], len(TOGETHER)))
     terms[0, :-1], fitting = -2.5, Fit(cases)
     for _ in range(ROUNDS):
-        exact = fitting.exact(jobs, exact, jobs @ terms @ TOGETHER)
+        exact = fitting.exact(jobs, exact, jobs @ terms @ TOGETHER, deviation)
         terms = fitting.terms(jobs + blur, terms, jobs @ exact)
     table = np.c_[terms @ TOGETHER, exact]
     slopes = table[1:] / deviation[:, None]
     rows = np.c_[table[0] - mean @ slopes, slopes.T].round(4).tolist()
     return {
         "range": dict(zip(cases[0].diagnosis.figures, np.c_[low, high].tolist(), strict=True)),
-        "coefficients": dict(zip((*TERMS, pool.EXACT), rows, strict=True)),
+        "coefficients": dict(zip((*TERMS, *pool.ALONE), rows, strict=True)),
     }
 
 
@@ -246,7 +280,8 @@ def scores(case, constants):
     p = case.sizes * np.exp(logits - np.maximum.reduceat(logits, case.start[:-1])[place])
     p /= np.add.reduceat(p, case.start[:-1])[place]
     table = np.zeros((len(width), width.max()))
-    each = (p + weights.exact * (case.exact - p)) / np.maximum(case.sizes, 1)
+    p = (1 - weights.exact) * p + [weights.propagation, weights.tables] @ case.exact
+    each = p / np.maximum(case.sizes, 1)
     table[place, np.arange(len(p)) - case.start[place]] = each
     accuracy, loss, gap = score_codes(table, case.true - case.start[:-1])
     accuracy, loss = accuracy * (1 - case.unnamed), loss + case.unnamed * (-np.log(1e-6) - loss)

@@ -169,7 +169,9 @@ def _answer(rng, truth, task, worker, k, traits):
     knows, guess = _skills(rng, n)[worker], np.ones((len(task), k))
     if "biased" in traits:
         habits = rng.dirichlet(np.full(k, _log_uniform(rng, 0.2, 3)), n)
-        guess *= habits[worker] + 1e-6
+        guess *= (
+            np.where((rng.random(n) < rng.uniform(0.2, 1.5))[:, None], habits, 1)[worker] + 1e-6
+        )
     if "confusable" in traits and k > 2:
         guess *= rng.dirichlet(np.full(k, 0.5), k)[truth[task]] + 1e-6
     if "topics" in traits:

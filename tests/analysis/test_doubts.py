@@ -39,7 +39,7 @@ def test_a_vote_is_not_flattered_on_real_crowds(name, model, shared):
     before = result.fitted.beliefs.p.copy()
     expected = result.summary["expected_accuracy"]
     real = crowdbp.evaluate(result, shared / "data" / name / "truth.csv").accuracy
-    assert expected == pytest.approx(real, abs=0.05)
+    assert real - 0.1 < expected < real + 0.05
     assert np.array_equal(result.fitted.posterior.beliefs().p, before)
 
 

@@ -120,6 +120,16 @@ def test_a_worker_who_leans_to_the_common_class_is_passed_over():
     assert pairs["worker"][0] in "cd"
 
 
+def test_a_short_flawless_record_does_not_win_the_budget():
+    crowd = simulate(2000, 3, 300, "0.75:1")
+    sure = np.flatnonzero(np.ptp(crowd.graph.label.reshape(-1, 3), axis=1) == 0)[:10]
+    lucky = pl.DataFrame({"task": sure, "worker": 99, "label": crowd.graph.label[3 * sure]})
+    answers = pl.concat([frame(crowd.graph), lucky], how="vertical_relaxed")
+    pairs = ask(answers, 200, model="auto").pairs
+    assert len(pairs) == 200
+    assert 0 < (pairs["worker"] == 99).sum() <= 10
+
+
 def test_newcomers_are_tried_out_and_new_tasks_come_first(crowd, caplog):
     available = pd.DataFrame([(i, u) for i in range(601) for u in range(32)], columns=PAIR)
     chosen = ask(frame(crowd.graph).to_pandas(), 100, available=available)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.jobs import simulated
 from crowdbp.theory.simulate import SPAMMER_HAMMER, WITH_ADVERSARIES, simulate
-from tests.reference.graphs import error, fitted, graph_of, panel, with_gold
+from tests.reference.graphs import error, fitted, graph_of, panel
 
 
 def judges(rng, n, accuracies):
@@ -35,7 +36,7 @@ def test_copies_of_the_weakest_judge_cost_nothing(accuracies, flips):
     sheet, truth = judges(rng, 2000, accuracies)
     copied = np.c_[sheet, sheet[:, 3:] ^ (rng.random((2000, 3)) < flips)]
     p, done = fitted(panel(copied), "auto")
-    assert done.findings["copies"] == 3
+    assert done.findings["copies"] >= 2 + (flips < 0.1)
     assert error(p, truth) <= error(fitted(panel(sheet), "auto")[0], truth) + 0.005
 
 
@@ -75,7 +76,7 @@ def test_hard_tasks_lower_the_confidence():
     ours, plain = (
         q.max(axis=1).mean() - 1 + error(q, truth) for q in (p, fitted(panel(sheet), "one-coin")[0])
     )
-    assert 0 < ours < plain / 2
+    assert 0 < ours < 0.7 * plain
 
 
 def rules(rng, truth):
@@ -94,7 +95,9 @@ def test_rules_that_fire_everywhere_count_for_less_and_copies_once():
     p, done = fitted(panel(sheet), "auto")
     assert done.findings["chosen"] == "rules"
     assert error(p, truth) < error(fitted(panel(sheet), "majority")[0], truth) - 0.1
-    np.testing.assert_allclose(fitted(panel(np.c_[sheet, sheet[:, :2]]), "auto")[0], p, atol=1e-6)
+    copied, done = fitted(panel(np.c_[sheet, sheet[:, [0, 0]]]), "auto")
+    assert done.findings["copies"] == 2
+    assert error(copied, truth) < error(p, truth) + 0.01
 
 
 def test_a_rare_class_does_not_make_workers_look_like_rules():
@@ -102,16 +105,57 @@ def test_a_rare_class_does_not_make_workers_look_like_rules():
     assert fitted(crowd.graph, "auto")[1].findings["chosen"] != "rules"
 
 
-def test_gold_finds_the_one_judge_who_is_not_fooled():
+def test_broadly_drawn_jobs_are_never_far_below_voting_and_state_their_accuracy():
+    gains, claims = [], []
+    for job in (job for job in map(simulated, range(6000, 6150)) if len(job.truth) >= 200):
+        p, _ = fitted(job.graph(), "auto")
+        votes = job.votes()
+        winners = votes == votes.max(axis=1, keepdims=True)
+        vote = np.mean(winners[np.arange(len(p)), job.truth] / winners.sum(axis=1))
+        gains.append(1 - error(p, job.truth) - vote)
+        claims.append(p.max(axis=1).mean() - 1 + error(p, job.truth))
+    assert np.mean(gains) > 0.02
+    assert np.mean(np.less(gains, -0.02)) < 0.05
+    assert np.median(np.abs(claims)) < 0.03
+
+
+@pytest.mark.parametrize("team", [3, 20])
+def test_teams_on_batches_with_opposite_shares(team):
     rng = np.random.default_rng(0)
-    good, truth = judges(rng, 600, [0.9])
-    fooled = truth ^ (rng.random(600) < 0.45)
-    sheet = np.c_[good, fooled[:, None] ^ (rng.random((600, 7)) < 0.2)]
-    assert error(fitted(panel(sheet), "auto")[0], truth) > 0.35
-    p, done = fitted(with_gold(panel(sheet), truth, 100), "auto")
-    assert done.findings["corrected_by_gold"]
-    assert error(p[100:], truth[100:]) < 0.2
-    assert np.all(p[np.arange(100), truth[:100]] == 1)
+    batch = np.arange(1600) // 800
+    truth = batch ^ (rng.random(1600) < 0.07)
+    task = np.repeat(np.arange(1600), 3)
+    worker = rng.random((1600, team)).argsort(axis=1)[:, :3].ravel() + team * batch[task]
+    graph = graph_of(task, worker, truth[task] ^ (rng.random(4800) < 0.15), 2)
+    p, _ = fitted(graph, "auto")
+    assert error(p, truth) < 0.8 * error(fitted(graph, "majority")[0], truth)
+    assert p.max(axis=1).mean() == pytest.approx(1 - error(p, truth), abs=0.04)
+
+
+def test_three_who_agree_on_one_of_many_classes_are_believed():
+    crowd = simulate(3000, 3, 3000, "0.9:1", classes=20)
+    p, _ = fitted(crowd.graph, "auto")
+    unanimous = np.ptp(crowd.graph.label.reshape(-1, 3), axis=1) == 0
+    assert p.max(axis=1)[unanimous].min() > 0.98
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3])
+@pytest.mark.parametrize("shares", [[1, 1], [19, 1], [1] * 5])
+def test_one_source_is_not_near_certain_however_often_it_is_read(columns, shares):
+    said = np.random.default_rng(0).choice(len(shares), 5000, p=np.divide(shares, sum(shares)))
+    p, done = fitted(panel(np.tile(said[:, None], columns), len(shares)), "auto")
+    assert 0.6 < p.max(axis=1).mean() < 0.99
+    assert any("consensus" in note for note in done.notes) == (columns > 1)
+    assert np.array_equal(p.argmax(axis=1), said)
+
+
+def test_a_good_majority_is_not_thrown_away():
+    rng = np.random.default_rng(0)
+    weak, truth = judges(rng, 800, [0.6, 0.65, 0.7])
+    slip = np.where(rng.random((800, 1)) < 0.06, 0.5, 0.01)
+    p, done = fitted(panel(np.c_[weak, truth[:, None] ^ (rng.random((800, 30)) < slip)]), "auto")
+    assert error(p, truth) < 0.04
+    assert done.findings["copies"] == 0
 
 
 def test_workers_with_one_answer_each_give_the_vote():

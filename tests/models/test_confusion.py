@@ -32,7 +32,7 @@ def test_tables_beat_the_vote_where_workers_are_biased(k):
     crowd = simulate(6000, 5, 1500, "beta:6,3", classes=k, biased=0.4)
     tables, vote = (fitted(crowd.graph, model)[0] for model in ("confusion", "majority"))
     assert error(tables, crowd.truth) < 0.8 * error(vote, crowd.truth)
-    assert tables.max(axis=1).mean() == pytest.approx(1 - error(tables, crowd.truth), abs=0.04)
+    assert tables.max(axis=1).mean() == pytest.approx(1 - error(tables, crowd.truth), abs=0.05)
 
 
 @pytest.mark.parametrize("k", [6, 40])

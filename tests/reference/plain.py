@@ -38,5 +38,5 @@ def confusion_sweep(task, worker, label, beliefs):
         right = (beliefs[task[own], label[own]].sum() + 4 * crowd) / (own.sum() + 4)
         habit = ((own & (label == a)).sum() / usual[a] + 2 * k) / (own.sum() + 2 * k)
         coin = np.minimum(habit * np.where(np.arange(k) == a, right, (1 - right) * errors[:, a]), 1)
-        renewed[i] *= (given + 4 * k * coin) / (asked + 4 * k)
+        renewed[i] *= (given + 2.5 * k * coin) / (asked + 2.5 * k)
     return _normal(renewed)

@@ -81,7 +81,7 @@ class Record:
     def model_error(self) -> Floats:
         """The deviation that no further answers would remove, on the scale of `arcsin(sqrt(p))`."""
         n, crowd = np.maximum(self.answers, 1), self.crowd
-        left = (1 - crowd.bp_weight) ** 2 / (1 + crowd.gold_is_random * self.on_gold / GOLD_ANSWERS)
+        left = (1 - crowd.exact) ** 2 / (1 + crowd.gold_is_random * self.on_gold / GOLD_ANSWERS)
         # Two workers alone can never show which of them errs.
         unsplit = self.paired_doubt / n * min(2 / self._workers, 1) ** 2
         error: Floats = np.sqrt(MODEL_ERROR**2 * left * self.doubt / n + unsplit**2)

@@ -50,15 +50,15 @@ def give_verdicts(record: Record, echoing: Flags) -> tuple[Ints, Ints]:
         "reliable": (least > FAIR_SKILL) & (low > FAIR_ACCURACY),
         "uninformative": most < GOOD_SKILL,
         "weak": poor & (least > SOME_SKILL),
-        "adversarial": (at_best < 0.9 / k) & (most < 0),
         "biased": favours != NOBODY,
+        "adversarial": (at_best < 0.9 / k) & (most < 0),
         "echoing": echoing & (favours == NOBODY),
     }
     enough = checked >= FEWEST_CHECKED
     verdict[rules] = VERDICTS.index("one-class rule")
     for name, holds in findings.items():
         verdict[holds & enough] = VERDICTS.index(name)
-    return verdict, np.where(enough, favours, NOBODY)
+    return verdict, np.where(verdict == VERDICTS.index("biased"), favours, NOBODY)
 
 
 def skill_bounds(record: Record) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ class Crowd:
     discount: Floats  # each worker's share of one independent voice
     rules: Flags  # the workers who name one class only, where such workers give most answers
     error_correlation: float  # between two workers' being right on one task
-    bp_weight: float  # the share of the beliefs that comes from an exact model
+    exact: float  # the share of the beliefs that comes from models of independent workers
     gold_is_random: float  # the chance that the gold is a random sample of the tasks
 
 

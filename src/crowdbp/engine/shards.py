@@ -86,10 +86,21 @@ class Shard:
         blank.slots = self.slots
         return blank
 
+    def without_gold(self) -> "Shard":
+        """The same answers and the very same beliefs."""
+        hidden = Shard(
+            replace(self.graph, gold=np.full_like(self.graph.gold, NO_GOLD)), self.beliefs
+        )
+        hidden.slots = self.slots
+        return hidden
+
+    def has_gold(self) -> bool:
+        return bool(self.graph.gold.max(initial=NO_GOLD) != NO_GOLD)
+
     def clamped(self) -> Floats:
         """The probabilities, but with all of a gold task's on its known class."""
         beliefs, known = self.beliefs, self.graph.gold
-        if known.max(initial=NO_GOLD) == NO_GOLD:
+        if not self.has_gold():
             return beliefs.p
         gold = np.repeat(known, np.diff(beliefs.start))
         return np.where(gold == NO_GOLD, beliefs.p, gold == beliefs.option)

@@ -21,7 +21,7 @@ from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
 from crowdbp.runtime.simd import prefetch
 
-CELL_ANSWERS = 4  # in a table's row, the one-coin model counts as so many answers for each class
+CELL_ANSWERS = 2.5  # in a table's row, the one-coin model counts as so many answers for each class
 RATE_ANSWERS = np.float32(5)  # and as so many in a single rate of hits
 CROWD_ANSWERS = 4  # a worker's accuracy starts from this many answers at the crowd's
 HABIT_ANSWERS = 2  # for each class: their use of the classes starts from so many at the crowd's

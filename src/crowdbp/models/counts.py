@@ -97,7 +97,9 @@ class Counts:
     def errors(self, weights: Floats) -> Floats:
         """The wrong answers of all workers, each by their weight, as one table."""
         cells = (weights @ self.cells.reshape(len(weights), -1)).reshape(self.cells.shape[1:])
-        errors: Floats = np.maximum(cells - np.eye(*cells.shape) * (weights @ self.right), 0)
+        errors: Floats = np.maximum(
+            cells - np.eye(len(cells), cells.shape[1]) * (weights @ self.right), 0
+        )
         return errors
 
 

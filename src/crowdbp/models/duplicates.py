@@ -18,8 +18,6 @@ PAIRS_AN_ANSWER = 64  # and fewer still where hundreds of them answer every task
 BLOCK = 128  # the busiest of those show whether agreement is a product of skills
 FEWEST_ANSWERS = 20
 IMAGINED = 10.0  # shared tasks that fit, which steady a small job's misfit
-# Nobody is flawless, so workers who never differ in thousands of tasks are one source.
-MOST_SKILL = 0.99
 # Between these correlations of their errors, a pair goes from independent to one voice.
 ALIKE, SAME = 0.4, 0.65
 # Between these shares of its tasks' answers, a group goes from harmless to wholly discounted.
@@ -70,14 +68,11 @@ def find_duplicates(
     size = 1 + np.bincount(ends, overlap, len(chosen)) / answers[chosen]
     discount[chosen] = size ** -np.interp(size / company[chosen], [QUIET, LOUD], [0, 1])
 
-    block = chosen[:BLOCK]
-    weights = np.outer(*[(discount * attention)[block]] * 2)
-    inside = second < BLOCK
-    for a, b in ((first, second), (second, first)):
-        weights[a[inside], b[inside]] *= 1 - strength[inside]
-    pairs = _Pairs.of(counted[:BLOCK, :BLOCK], habits[block])
-    misfit = _misfit(pairs, weights)
     group = _connect(chosen[first[strength > 0.5]], chosen[second[strength > 0.5]], len(answers))
+
+    block = chosen[:BLOCK]
+    say, apart = (discount * attention)[block], group[block, None] != group[block]
+    misfit = _misfit(_Pairs.of(counted[:BLOCK, :BLOCK], habits[block]), np.outer(say, say) * apart)
     return Duplicates(group, discount, misfit)
 
 
@@ -113,8 +108,15 @@ def _duplicate_pairs(counted: Floats, habits: Floats, answers: Floats) -> tuple[
     suspects, place = np.unique([first, second], return_inverse=True)
     explained = _skills(_Pairs.of(counted, habits), suspects)[place.reshape(2, -1)].prod(0)
     explained[rules] = SAME
-    part = np.interp((kappa - explained) / (1 - explained), [ALIKE, SAME], [0, 1])
-    return first[part > 0], second[part > 0], (part**2 * (3 - 2 * part))[part > 0]
+    part = np.interp((kappa - explained) / (1 - explained + 1e-9), [ALIKE, SAME], [0, 1])
+    strength = np.zeros((len(suspects),) * 2)
+    strength[tuple(place.reshape(2, -1))] = part**2 * (3 - 2 * part)
+    strength += strength.T
+    # Two copies of one worker are one voice, though their slips make them less like each other.
+    # The high power lets only strong links pass that on.
+    strength = np.maximum(strength, np.minimum(strength**4 @ strength**4, 1) ** 0.25)
+    first, second = np.nonzero(np.triu(strength, 1))
+    return suspects[first], suspects[second], strength[first, second]
 
 
 def _skills(pairs: _Pairs, workers: Ints) -> Floats:
@@ -128,7 +130,7 @@ def _skills(pairs: _Pairs, workers: Ints) -> Floats:
     among = (say @ pairs.excess * say).sum(1) - 2 * luck
     among /= (say @ pairs.scale * say).sum(1) + 1e-30
     skills: Floats = (across / weight + 1e-3) / np.sqrt(np.maximum(among, 1e-9))
-    return np.minimum(skills, MOST_SKILL)
+    return np.minimum(skills, 1)
 
 
 def _misfit(pairs: _Pairs, weights: Floats) -> float:

@@ -13,7 +13,9 @@ from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.jit import index, kernel
 
 LUCK = 1.5  # standard errors that are added to a worker's agreement before it is judged
-ENOUGH = 0.5  # of the agreement among the others, which earns a worker full attention
+# Full attention is earned by this share of the agreement among the others, or else by this kappa,
+# since the others may agree only because they copy each other.
+OF_USUAL, KAPPA = 0.5, 0.08
 LEAST_ATTENTION = 0.01  # an answer that nothing contradicts still decides its task
 MOSTLY_RULES, BEYOND_CHANCE = 0.75, 0.5  # shares of the answers; see `are_rules`
 # The sums over each worker's answers. All but the first cover the tasks with three or more.
@@ -56,7 +58,8 @@ class Screening:
         luck = np.sqrt(np.maximum((1 - we + 2 / (n + 2)) * (1 - they), 0) / n / 2)
         own = np.abs(self.sums[:, AGREEING] / n - both) + LUCK * luck + 1e-9
         usual = self.sums[:, OTHERS_AGREEING] / n - they - 0.5 / np.sqrt(n)
-        share = np.minimum(own / np.maximum(ENOUGH * usual, 1e-12), 1)
+        enough = np.minimum(OF_USUAL * usual, KAPPA * (1 - they))
+        share = np.minimum(own / np.maximum(enough, 1e-12), 1)
         attention: Floats = np.maximum(share**2, LEAST_ATTENTION).astype(np.float32)
         return attention
 

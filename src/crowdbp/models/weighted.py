@@ -22,6 +22,7 @@ from crowdbp.runtime.jit import kernel
 DOUBT = 1e-6  # no accuracy, and no belief but gold's, comes closer than this to 0 or 1
 # Sums of multiples of this are exact, so that their order cannot decide which way a tie falls.
 GRAIN = 2.0**-26
+TYPICAL = 0.75  # of the mean margin; wrong labels are won by about half of it
 # A Beta(2, 1) prior's imagined answers, right and wrong: EM takes the mode and AMF the mean.
 IMAGINED = {"em": (1, 0), "amf": (2, 1)}
 
@@ -99,23 +100,22 @@ def is_mirrored(shards: Shards, weight: Floats) -> bool:
     """Whether the labels that these workers' weights give should all be flipped.
 
     With two classes, flipping every label and every worker explains the answers as well. The side
-    that is reached from the vote stands, unless gold is two standard errors against it.
+    that is reached from the vote stands, unless gold is two standard errors against it. Even then
+    it stands if the gold lies on close votes, as a list of corrections does.
     """
-    if shards.n_classes != 2:
+    if shards.n_classes != 2 or not any(shards.each(Shard.has_gold)):
         return False
-    agree, disagree = shards.total(_check_gold, {"gold": (2,)}, weight)["gold"]
-    return bool(disagree - agree > 2 * math.sqrt(agree + disagree))
+    agree, disagree, on_gold, on_all = shards.total(_check_gold, {"gold": (4,)}, weight)["gold"]
+    typical = on_gold >= TYPICAL * on_all / shards.n_tasks * (agree + disagree)
+    return bool(typical and disagree - agree > 2 * math.sqrt(agree + disagree))
 
 
 def _check_gold(shard: Shard, totals: Totals, weight: Floats) -> None:
-    graph = shard.graph
-    if np.all(graph.gold == NO_GOLD):
-        return
-    task = graph.task()
-    known = np.flatnonzero(graph.gold[task] != NO_GOLD)
-    sign = np.where(graph.label[known] == graph.gold[task[known]], 1, -1)
-    for_gold = np.bincount(task[known], sign * weight[graph.worker[known]])
-    totals["gold"] += np.count_nonzero(for_gold > 0), np.count_nonzero(for_gold < 0)
+    g = shard.graph
+    margin = np.bincount(g.task(), (2 * g.label - 1) * weight[g.worker], g.n_tasks)
+    for_gold = (margin * (2 * g.gold - 1))[g.gold != NO_GOLD]
+    sides = np.count_nonzero(for_gold > 0), np.count_nonzero(for_gold < 0)
+    totals["gold"] += *sides, np.abs(for_gold).sum(), np.abs(margin).sum()
 
 
 @kernel

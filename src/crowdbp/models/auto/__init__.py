@@ -28,6 +28,8 @@ NOTES = {
     "noise": "The workers agree no more than guessers would, so the labels mean little.",
     "one-coin": "The workers seem to err independently, so the labels come mostly from belief "
     "propagation, which is optimal for such a crowd.",
+    "confusion": "The answers show {found}, but the workers seem to err independently, so the "
+    "labels come mostly from each worker's confusion table.",
     "pool": "The answers show {found}, so the labels pool belief propagation with confusion "
     "tables and the vote, and the confidence is more guarded.",
 }
@@ -52,7 +54,7 @@ def fit_auto(shards: Shards, prior: Prior | None) -> Posterior:
         weights.exact,
         correction.random if correction else 1.0,
     )
-    findings = _findings(diagnosis, crowd, correction)
+    findings = _findings(diagnosis, weights, crowd, correction)
     notes = _notes(findings, diagnosis)
     return Posterior(
         shards, "auto", members.sweeps, members.converged, members.prior, findings, notes,
@@ -73,17 +75,21 @@ def _nothing_to_weigh(shards: Shards) -> Posterior:
     )
 
 
-def _findings(diagnosis: Diagnosis, crowd: Crowd, gold: Correction | None) -> dict[str, Any]:
+def _findings(
+    diagnosis: Diagnosis, weights: Weights, crowd: Crowd, gold: Correction | None
+) -> dict[str, Any]:
     found = [name for name in MISFITS if diagnosis.figures[name] > WORTH_NAMING]
     fitting = {
         "rules": crowd.rules.any(),
         "noise": diagnosis.noise > 0.5,
-        "one-coin": crowd.bp_weight > 0.5 and not found,
+        "one-coin": weights.propagation > 0.5,
+        "confusion": weights.exact > 0.5,
     }
     return {
         "chosen": next((name for name, fits in fitting.items() if fits), "pool"),
         "found": found,
-        "bp_weight": round(crowd.bp_weight, 4),
+        "one_coin_share": round(weights.propagation, 4),
+        "confusion_share": round(weights.tables, 4),
         "error_correlation": round(crowd.error_correlation, 4),
         "copies": round(float(np.sum(1 - crowd.discount))),
         "corrected_by_gold": bool(gold and gold.trust.max() > 0.5),
@@ -98,11 +104,13 @@ def _notes(findings: dict[str, Any], diagnosis: Diagnosis) -> tuple[str, ...]:
             "Hardly any answer can be checked against another, so the confidence is that of a "
             "typical worker, not a measurement."
         )
-    if copies := findings["copies"]:
+    elif diagnosis.dissents < 0.5:
         notes.append(
-            f"Some workers repeat others, so {copies} of them were not counted again. Check that "
-            "no consensus or copied column was read as a worker."
+            "No worker ever differs from another, so the answers cannot show whether they are "
+            "flawless or one source. Check that no consensus or copied column was read as a worker."
         )
+    if copies := findings["copies"]:
+        notes.append(f"Some workers repeat others, so {copies} of them were not counted again.")
     if findings["corrected_by_gold"]:
         notes.append("The gold was used to weigh the workers and to calibrate the confidence.")
     return tuple(notes)

@@ -32,11 +32,16 @@ class Diagnosis(NamedTuple):
     figures: dict[str, float]  # by name
     noise: float  # the chance that the answers are even guesses
     error_correlation: float
+    dissents: float  # about how many answers differ from another on their task
 
 
 def diagnose(screening: Screening, members: Members) -> Diagnosis:
-    """Answers count by their workers' weights, so a useless or duplicate worker changes little."""
-    shards, weights, columns = members.propagated, screening.weights, screening.columns
+    """Answers count by their workers' weights, so a useless or duplicate worker changes little.
+
+    Gold is left out, since a list of corrections would pass for errors that the workers share.
+    """
+    shards = members.propagated.derive(Shard.without_gold)
+    weights, columns = screening.weights, screening.columns
     k, answers, discount = shards.n_classes, columns.answers, screening.duplicates.discount
     sums = shards.total(_add_up, {"sums": (7,)}, members.opinions, weights, weights**2 / discount)
     checked, agreeing, *by_task = sums["sums"]
@@ -76,7 +81,8 @@ def diagnose(screening: Screening, members: Members) -> Diagnosis:
     }
     for (name, size), misfit in zip(MISFITS.items(), misfits, strict=True):
         figures[name] = math.asinh(misfit / size)
-    return Diagnosis(figures, _noise(kappa, pairs * (k - 1), figures), correlation)
+    noise = _noise(kappa, pairs * (k - 1), figures)
+    return Diagnosis(figures, noise, correlation, max(checked - agreeing, 0))
 
 
 def _noise(kappa: float, precision: float, figures: dict[str, float]) -> float:

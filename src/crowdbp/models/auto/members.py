@@ -67,6 +67,7 @@ class Overall(NamedTuple):
     table_shares: Floats
     surprise: Floats  # workers by columns: an answer's weight, less what habit explains of it
     column: Ints
+    discount: Floats
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,16 @@ def fit_members(shards: Shards, screening: Screening, prior: Prior | None) -> Me
     first, against_rest, second, last = _fit_tables(shards, model, counts, local)
     parts = local, vote, propagated, first, against_rest, second, screening.weights
     opinions = shards.make(_opinions, *parts)
-    if any(shards.each(_has_gold)):
+    if any(shards.each(Shard.has_gold)):
         _remove_echoes(shards, screening, model, local, opinions)
 
-    overall = Overall(counts.shares, last.shared.shares, _surprise(screening), screening.columns.of)
+    overall = Overall(
+        counts.shares,
+        last.shared.shares,
+        _surprise(screening),
+        screening.columns.of,
+        screening.duplicates.discount,
+    )
     return Members(
         opinions, overall, propagated, coin.shared.skills.prior,
         mix_correlation, coin.sweeps + 2 + last.sweeps, coin.converged,
@@ -132,7 +139,7 @@ def _remove_echoes(
     Taking a task out of the counts leaves that echo, which would flatter any test on the gold. So
     the tables are fitted again without gold, which then enters only their final count.
     """
-    hidden = shards.derive(_without_gold)
+    hidden = shards.derive(Shard.without_gold).blank()
     hidden.each(start_from_vote, screening.weights)
     first, *_ = _fit_tables(hidden, model, Counts.take(hidden, screening.columns), local)
     found: list[Any] = []
@@ -143,16 +150,6 @@ def _remove_echoes(
         run(model, known, tables, local, max_sweeps=1)
         found.append(known.make(_beliefs))
     shards.each(_replace_on_gold, opinions, *found)
-
-
-def _has_gold(shard: Shard) -> bool:
-    return bool((shard.graph.gold != NO_GOLD).any())
-
-
-def _without_gold(shard: Shard) -> Shard:
-    blank = shard.blank()
-    blank.graph = replace(shard.graph, gold=np.full_like(shard.graph.gold, NO_GOLD))
-    return blank
 
 
 def _believing(shard: Shard, beliefs: Beliefs) -> Shard:
@@ -187,7 +184,7 @@ def terms(shard: Shard, opinions: Opinions, overall: Overall) -> Iterator[Floats
     yield o.against_rest * root
     yield (o.last.logits() - local - by_tables) * root * root
     yield o.last.logits(MEMBER_DOUBT / k)
-    yield votes(shard) * b.by_task(1 / np.sqrt(np.maximum(shard.graph.answers_per_task(), 1)))
+    yield votes(shard, overall.discount) * root
     yield np.log(votes(shard, overall.surprise, overall.column) + np.float32(VOTE_DOUBT / k))
 
 
