@@ -279,3 +279,15 @@ def test_a_tasks_own_gold_does_not_come_back_through_its_workers():
         own, other = (np.choose((np.arange(600) + step) % 3, beliefs) for step in (0, 1))
         gains.append(np.mean(own - other))
     assert -0.04 < np.mean(gains) < 0.005
+
+
+def test_with_many_classes_gold_that_nobody_named_does_not_give_itself_away():
+    """Each class is mistaken for the next, by all workers at once on a quarter of the tasks."""
+    rng, task = np.random.default_rng(0), np.arange(3600) // 3
+    truth = rng.integers(0, 14, 1200)
+    seen = truth + (misleads := rng.random(1200) < 0.25)
+    label = (seen[task] + (rng.random(3600) < 0.1)) % 14
+    answers = pl.DataFrame({"task": task, "worker": np.arange(3600) % 3, "label": label})
+    gold = crowdbp.aggregate(answers, gold=dict(enumerate(truth[:600]))).fitted.sample.claims
+    doubts = gold.doubt[misleads[:600]].mean(), gold.doubt[~misleads[:600]].mean()
+    assert doubts[0] == pytest.approx(doubts[1], abs=0.03)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crowdbp.data.beliefs import ALL_LISTED, REST, Beliefs
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards, Shard, Shards
@@ -30,7 +31,7 @@ class Claims:
                 return cls(np.zeros(len(gold)), band, known, np.zeros(len(gold)))
             wrong = 1 - scores.p[np.arange(len(gold)), scores.blind.argmax(1)]
             return cls(1 - scores.blind.max(1).astype(np.float64), band, known, wrong)
-        label, confidence, _ = (shard.blind or shard.beliefs).best()
+        label, confidence, _ = blind_beliefs(shard).best()
         return cls(  # a set of options is right if each of them is
             1 - confidence.reshape(-1, width).prod(1, dtype=np.float64),
             label.reshape(-1, width).sum(1),
@@ -44,6 +45,21 @@ class Claims:
 
     def take(self, tasks: Ints | Flags) -> "Claims":
         return Claims(self.doubt[tasks], self.kind[tasks], self.known[tasks], self.wrong[tasks])
+
+
+def blind_beliefs(shard: Shard) -> Beliefs:
+    """The beliefs with no trace of a task's own gold.
+
+    With many classes a task lists its gold class though no answer names it, and that alone draws
+    probability to the class. It gets what any other class that nobody named has.
+    """
+    beliefs = shard.blind or shard.beliefs
+    if not shard.blind or beliefs.n_classes <= ALL_LISTED:
+        return beliefs
+    given_away = beliefs.option != REST
+    given_away[shard.places()] = False
+    p = np.where(given_away, beliefs.by_task(beliefs.each_unlisted()), beliefs.p)
+    return beliefs.normalised(p + np.float32(1e-30) * beliefs.sizes)
 
 
 def every_claim(posterior: Posterior, width: int) -> Claims:

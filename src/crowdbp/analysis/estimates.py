@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from crowdbp.analysis.claims import blind_beliefs
 from crowdbp.analysis.differences import differences
 from crowdbp.analysis.means import Known, Means, measured, opinion
 from crowdbp.analysis.sample import Sample
@@ -136,7 +137,7 @@ class Estimator:
         """For each column, every task's guess, made without its own gold, and the gold."""
         q, tasks, weight = self.question, self.sample.tasks, self.sample.weight
         gold = q.graph.gold.reshape(-1, q.width)[tasks]
-        beliefs = self.whole.blind or self.whole.beliefs
+        beliefs = blind_beliefs(self.whole)
         if (scores := self.whole.scores) and self.sample.flaw:  # the gold may be on another scale
             yield scores.without_gold.astype(np.float64), Known(tasks[:0], weight[:0], weight[:0])
         elif scores and q.values is not None:
