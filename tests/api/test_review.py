@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import crowdbp
+from crowdbp.analysis.claims import blind_beliefs
 from crowdbp.options import MODELS
 
 FIGURES = ("expected_accuracy", "accuracy_low", "accuracy_high")
@@ -285,9 +286,12 @@ def test_with_many_classes_gold_that_nobody_named_does_not_give_itself_away():
     """Each class is mistaken for the next, by all workers at once on a quarter of the tasks."""
     rng, task = np.random.default_rng(0), np.arange(3600) // 3
     truth = rng.integers(0, 14, 1200)
-    seen = truth + (misleads := rng.random(1200) < 0.25)
+    seen = truth + (rng.random(1200) < 0.25)
     label = (seen[task] + (rng.random(3600) < 0.1)) % 14
     answers = pl.DataFrame({"task": task, "worker": np.arange(3600) % 3, "label": label})
-    gold = crowdbp.aggregate(answers, gold=dict(enumerate(truth[:600]))).fitted.sample.claims
-    doubts = gold.doubt[misleads[:600]].mean(), gold.doubt[~misleads[:600]].mean()
-    assert doubts[0] == pytest.approx(doubts[1], abs=0.03)
+    whole = crowdbp.aggregate(answers, gold=dict(enumerate(truth[:600]))).fitted.estimator.whole
+    unnamed = np.flatnonzero((label.reshape(-1, 3) != truth[:, None]).all(1)[:600])
+    blind = blind_beliefs(whole)
+    assert len(unnamed) > 100
+    assert blind.of(unnamed, truth[unnamed]) == pytest.approx(blind.each_unlisted()[unnamed])
+    assert blind.dense().sum(1) == pytest.approx(1, abs=1e-4)
