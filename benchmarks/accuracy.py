@@ -1,9 +1,9 @@
 """Score crowdbp and the peers that are installed on a folder of data sets, with and without gold.
 
-    python benchmarks/accuracy.py DATA [--gold 50] [--draws 10] [--leave-out GROUP]
+    python benchmarks/accuracy.py DATA... [--gold 50] [--draws 10] [--leave-out GROUP]
 
-DATA holds a folder for each data set, with answers.csv (task, worker, label) and truth.csv (task,
-label). Every method runs with its default settings.
+Each DATA holds a folder for each data set, with answers.csv (task, worker, label) and truth.csv
+(task, label). Every method runs with its default settings.
 """
 
 import importlib.util
@@ -80,21 +80,22 @@ METHODS = {
 }
 
 
-def compare(sets, headline):
+def compare(sets, headlines):
     board = {}
     for name, (method, package, groups) in METHODS.items():
         if importlib.util.find_spec(package):
             chosen = [data for data in sets if groups is None or data.group in groups]
             board[name] = {data.name: score(method(data.answers), data.truth) for data in chosen}
 
-    rows = []
-    for name, scores in board.items():
-        if all(data.name in scores for data in headline):
-            accuracy, loss, gap = np.mean([scores[data.name] for data in headline], axis=0)
-            lost = sum(scores[d.name][0] < board[VOTE][d.name][0] - BAD_LOSS for d in headline)
-            rows.append([name, f"{accuracy:.2%}", f"{loss:.3f}", f"{gap:.3f}", str(lost)])
-    header = ["accuracy", "log loss", "calibration error", "sets over 2 points below voting"]
-    print_table([f"{len(headline)} sets", *header], rows)
+    for title, headline in headlines.items():
+        rows = []
+        for name, scores in board.items():
+            if all(data.name in scores for data in headline):
+                accuracy, loss, gap = np.mean([scores[data.name] for data in headline], axis=0)
+                lost = sum(scores[d.name][0] < board[VOTE][d.name][0] - BAD_LOSS for d in headline)
+                rows.append([name, f"{accuracy:.2%}", f"{loss:.3f}", f"{gap:.3f}", str(lost)])
+        header = ["accuracy", "log loss", "calibration error", "sets over 2 points below voting"]
+        print_table([f"{title}: {len(headline)} sets", *header], rows)
 
     def line(title, members):
         names = [data.name for data in members]
@@ -134,19 +135,26 @@ def try_gold(sets, count, draws):
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument(
+    "data", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
 @click.option("--gold", default=0, help="Measure what this many gold tasks add, not the peers.")
 @click.option("--draws", default=10, help="How many times the gold is drawn.")
 @click.option("--leave-out", default="quiz", help="A group too small to count in the means.")
 def main(data, gold, draws, leave_out):
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    sets = read_sets(data)
+    folders = {folder.name: read_sets(folder) for folder in data}
+    sets = [one for found in folders.values() for one in found]
     headline = [one for one in sets if one.group != leave_out]
     if gold:
         try_gold(headline, gold, draws)
     else:
-        compare(sets, headline)
+        kept = {
+            name: [one for one in found if one.group != leave_out]
+            for name, found in folders.items()
+        }
+        compare(sets, {"all": headline} | (kept if len(kept) > 1 else {}))
 
 
 if __name__ == "__main__":
