@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from crowdbp.theory.calls import tree_recursion as tree_recursion
     from crowdbp.theory.figure import reproduce as reproduce
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that the command's help need not wait for NumPy and Numba.
 _HOMES = {
