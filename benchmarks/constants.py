@@ -23,7 +23,7 @@ from crowdbp.engine.shards import LocalShards
 from crowdbp.models.auto import pool
 from crowdbp.models.auto.diagnostics import MISFITS, Diagnosis, diagnose
 from crowdbp.models.auto.members import TERMS, fit_members, terms
-from crowdbp.models.screening import Screening
+from crowdbp.models.auto.screening import Screening
 
 CUTS, SIMULATED, FOLDS = 24, 1200, 8
 MOST_OPTIONS = {"real": 4000, "cut": 600, "simulated": 400}  # of a job's tasks, used in the fit

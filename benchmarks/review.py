@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from scoring import print_table, read_sets
 
 import crowdbp
-from crowdbp.analysis import label_accuracy
+from crowdbp.analysis.review import label_accuracy
 
 BUDGET, LARGE, CUTS, SIMULATED = 100, 800, 8, 150
 

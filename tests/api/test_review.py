@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import crowdbp
-from crowdbp.analysis.claims import blind_beliefs
+from crowdbp.analysis.review.claims import blind_beliefs
 from crowdbp.options import MODELS
 
 FIGURES = ("expected_accuracy", "accuracy_low", "accuracy_high")

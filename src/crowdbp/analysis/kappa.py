@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.analysis.record import NOBODY
+from crowdbp.analysis.workers.record import NOBODY
 from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.models.weighted import answers_per_worker
 from crowdbp.runtime.arrays import Floats, Ints

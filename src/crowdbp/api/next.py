@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.analysis.offers import Market, Offers, choose_offers
+from crowdbp.analysis.next.offers import Market, Offers, choose_offers
 from crowdbp.api.fitting import naming, result_of
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question

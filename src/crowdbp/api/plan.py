@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from crowdbp.analysis.doubts import expected_accuracy
-from crowdbp.analysis.label_accuracy import Accuracy, label_accuracy
-from crowdbp.analysis.sample import sample_of
+from crowdbp.analysis.review.label_accuracy import Accuracy, label_accuracy
+from crowdbp.analysis.review.sample import sample_of
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.prior import Prior
 from crowdbp.data.question import Question

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from crowdbp.analysis.claims import every_claim
-from crowdbp.analysis.draw import chances
+from crowdbp.analysis.review.claims import every_claim
+from crowdbp.analysis.review.draw import chances
 from crowdbp.api.fitting import inputs_of, result_of
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted

@@ -9,7 +9,7 @@ from crowdbp.data.prior import Prior
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import FEWEST_ANSWERS, Shard, Shards, usable_cores
 from crowdbp.models.auto import fit_auto
-from crowdbp.models.compared import fit_compared
+from crowdbp.models.baselines import fit_compared
 from crowdbp.models.confusion import fit_confusion
 from crowdbp.models.counts import most_columns
 from crowdbp.models.majority import fit_majority

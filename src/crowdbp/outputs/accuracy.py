@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from crowdbp.analysis.label_accuracy import label_accuracy
-from crowdbp.analysis.sample import NONE
+from crowdbp.analysis.review.label_accuracy import label_accuracy
+from crowdbp.analysis.review.sample import NONE
 from crowdbp.io.account import counted
 from crowdbp.io.writing.tabulate import Frame, table
 from crowdbp.outputs.fitted import Fitted

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdbp.analysis.estimates import items_of
-from crowdbp.analysis.sample import NONE, WHY_NOT
+from crowdbp.analysis.review.sample import NONE, WHY_NOT
 from crowdbp.io.account import counted
 from crowdbp.io.answers import key_parts
 from crowdbp.io.columns import Series, as_text

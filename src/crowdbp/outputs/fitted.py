@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
-from crowdbp.analysis.claims import every_claim
-from crowdbp.analysis.precision import Accepted, accept
-from crowdbp.analysis.sample import Sample, sample_of
+from crowdbp.analysis.review.claims import every_claim
+from crowdbp.analysis.review.precision import Accepted, accept
+from crowdbp.analysis.review.sample import Sample, sample_of
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.question import Question, Series
 from crowdbp.data.scale import Scores
@@ -23,8 +23,8 @@ from crowdbp.runtime.progress import log
 
 if TYPE_CHECKING:
     from crowdbp.analysis.estimates import Estimator
-    from crowdbp.analysis.habits import Habits
     from crowdbp.analysis.workers import Ratings
+    from crowdbp.analysis.workers.habits import Habits
     from crowdbp.models.scale.fit import ScalePosterior
 
 
@@ -81,7 +81,7 @@ class Fitted:
 
     @cached_property
     def habits(self) -> "Habits":
-        from crowdbp.analysis.habits import habits_of
+        from crowdbp.analysis.workers.habits import habits_of
 
         return habits_of(cast("ScalePosterior", self.every_batch))
 

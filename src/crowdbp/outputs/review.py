@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdbp.analysis.claims import every_claim
-from crowdbp.analysis.draw import chances, draw
+from crowdbp.analysis.review.claims import every_claim
+from crowdbp.analysis.review.draw import chances, draw
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.io.columns import as_text

@@ -96,7 +96,7 @@ def _confusion(fitted: Fitted, by_worker: bool) -> Frame:
 
 
 def doubtful_answers(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.habits import stray_answers
+    from crowdbp.analysis.workers.habits import stray_answers
 
     q, found = fitted.question, stray_answers(fitted.on_scale, fitted.options.doubts)
     return table(
@@ -110,7 +110,7 @@ def doubtful_answers(fitted: Fitted) -> Frame:
 
 
 def doubtful_gold(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.habits import stray_gold
+    from crowdbp.analysis.workers.habits import stray_gold
 
     q, found = fitted.question, stray_gold(fitted.on_scale, fitted.options.doubts)
     return table(

@@ -9,7 +9,7 @@ import polars as pl
 
 from crowdbp.analysis.agreement import agreement
 from crowdbp.analysis.doubts import expected_accuracy
-from crowdbp.analysis.sample import WHY_NOT
+from crowdbp.analysis.review.sample import WHY_NOT
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.data.scale import number_text

@@ -10,7 +10,7 @@ import jinja2
 import narwhals as nw
 
 from crowdbp import __version__
-from crowdbp.analysis.sample import WHY_NOT
+from crowdbp.analysis.review.sample import WHY_NOT
 from crowdbp.io.account import counted
 from crowdbp.io.columns import as_text
 from crowdbp.outputs.accuracy import precision_sentence

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdbp.analysis.habits import MEANINGS, VERDICTS, Habits, stray_gold
+from crowdbp.analysis.workers.habits import MEANINGS, VERDICTS, Habits, stray_gold
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.models.scale.fit import NEAR_NOISE
 from crowdbp.outputs.fitted import Fitted

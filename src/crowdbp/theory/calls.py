@@ -17,7 +17,7 @@ from crowdbp.io.cleaning.classes import class_key
 from crowdbp.io.columns import as_text
 from crowdbp.io.load import load_question
 from crowdbp.io.side_tables.lookups import positions
-from crowdbp.models.compared import histogram
+from crowdbp.models.baselines import histogram
 from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.theory import simulate as simulator

@@ -18,7 +18,7 @@ from crowdbp.engine.shards import LocalShards
 from crowdbp.errors import InputError, require_within
 from crowdbp.io.load import load_question
 from crowdbp.io.writing.write import Outputs
-from crowdbp.models.compared import ebp_rounds, histogram
+from crowdbp.models.baselines import ebp_rounds, histogram
 from crowdbp.models.registry import fit
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.progress import listening, step

@@ -16,8 +16,8 @@ from crowdbp.models.auto.diagnostics import MISFITS, Diagnosis, diagnose
 from crowdbp.models.auto.gold import Correction, correct, weigh_gold
 from crowdbp.models.auto.members import fit_members
 from crowdbp.models.auto.pool import Weights, combine
+from crowdbp.models.auto.screening import Screening
 from crowdbp.models.majority import fit_majority
-from crowdbp.models.screening import Screening
 
 # These only choose the words of the summary. No result depends on them.
 WORTH_NAMING, FEW_CHECKS = 1.0, 20

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdbp.engine.shards import Shard, Totals
+from crowdbp.models.auto.dependence import error_correlation
 from crowdbp.models.auto.members import Members, Opinions
+from crowdbp.models.auto.screening import Screening
 from crowdbp.models.counts import Counts
-from crowdbp.models.dependence import error_correlation
 from crowdbp.models.majority import votes
-from crowdbp.models.screening import Screening
 from crowdbp.runtime.arrays import Floats
 
 IMAGINED = 10  # answers with nothing odd about them, which steady a small job's figures

@@ -12,6 +12,7 @@ from crowdbp.data.prior import Prior
 from crowdbp.engine.shards import Shard, Sharded, Shards
 from crowdbp.engine.sweeps import Run, run
 from crowdbp.models.auto.local_shares import local_shares
+from crowdbp.models.auto.screening import Screening
 from crowdbp.models.confusion import (
     HABIT_ANSWERS,
     Confusion,
@@ -22,7 +23,6 @@ from crowdbp.models.confusion import (
 from crowdbp.models.counts import Counts
 from crowdbp.models.majority import votes
 from crowdbp.models.one_coin import NONE, Powers, propagate
-from crowdbp.models.screening import Screening
 from crowdbp.runtime.arrays import Floats, Ints
 
 # A member is only a part of the result, so it need not settle as finely as a model alone.

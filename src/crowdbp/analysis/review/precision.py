@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.analysis.claims import Claims
-from crowdbp.analysis.sample import Sample, worth
+from crowdbp.analysis.review.claims import Claims
+from crowdbp.analysis.review.sample import Sample, worth
 from crowdbp.runtime.arrays import Flags, Floats
 from crowdbp.runtime.beta import beta_lower
 

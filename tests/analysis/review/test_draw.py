@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdbp.analysis.draw import chances, draw
+from crowdbp.analysis.review.draw import chances, draw
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=60), st.integers(0, 70), st.floats(0.05, 1))

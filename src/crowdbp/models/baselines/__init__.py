@@ -9,7 +9,7 @@ from crowdbp.data.prior import Prior
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.errors import InputError
-from crowdbp.models.kos import fit_kos
+from crowdbp.models.baselines.kos import fit_kos
 from crowdbp.models.majority import fit_majority
 from crowdbp.models.one_coin import fit_one_coin
 from crowdbp.models.weighted import GRAIN, answers_per_worker, fit_mean_field, is_mirrored

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.analysis.means import Means, within_groups
+from crowdbp.analysis.estimates.means import Means, within_groups
 from crowdbp.runtime.arrays import Floats, Ints, slices
 
 FEWEST_SHARED = 5  # items; two groups that share fewer are compared as wholes

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.analysis.gain import removed
-from crowdbp.analysis.record import NOBODY
+from crowdbp.analysis.next.gain import removed
+from crowdbp.analysis.workers.record import NOBODY
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
 

@@ -11,7 +11,7 @@ import crowdbp
 from crowdbp.data.graph import Graph
 from crowdbp.engine.shards import LocalShards, Shard
 from crowdbp.errors import InputError
-from crowdbp.models.compared import histogram
+from crowdbp.models.baselines import histogram
 from crowdbp.models.registry import fit
 from crowdbp.theory.oracles import error_rate
 from crowdbp.theory.simulate import WITH_ADVERSARIES, simulate

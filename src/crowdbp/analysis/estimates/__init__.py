@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from crowdbp.analysis.claims import blind_beliefs
-from crowdbp.analysis.differences import differences
-from crowdbp.analysis.means import Known, Means, measured, opinion
-from crowdbp.analysis.sample import Sample
+from crowdbp.analysis.estimates.differences import differences
+from crowdbp.analysis.estimates.means import Known, Means, measured, opinion
+from crowdbp.analysis.review.claims import blind_beliefs
+from crowdbp.analysis.review.sample import Sample
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.question import Question
 from crowdbp.engine.shards import Shard

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from crowdbp.analysis.claims import Claims
-from crowdbp.analysis.precision import accept, risk_of_each, shown
-from crowdbp.analysis.sample import Sample
+from crowdbp.analysis.review.claims import Claims
+from crowdbp.analysis.review.precision import accept, risk_of_each, shown
+from crowdbp.analysis.review.sample import Sample
 
 
 @pytest.mark.parametrize("precision", [0.6, 0.9, 0.95, 0.99])

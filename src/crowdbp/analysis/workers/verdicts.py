@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdbp.analysis.record import NOBODY, Record
+from crowdbp.analysis.workers.record import NOBODY, Record
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 
 MEANINGS = {

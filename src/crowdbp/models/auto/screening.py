@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from crowdbp.engine.shards import Shapes, Shard, Shards, Tasks, Totals
+from crowdbp.models.auto.duplicates import Duplicates, find_duplicates
 from crowdbp.models.counts import Columns
-from crowdbp.models.duplicates import Duplicates, find_duplicates
 from crowdbp.models.majority import votes
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.jit import index, kernel

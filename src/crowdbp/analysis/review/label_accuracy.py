@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbp.analysis.sample import Sample, worth
+from crowdbp.analysis.review.sample import Sample, worth
 from crowdbp.runtime.beta import beta_lower
 
 TAIL = 0.05

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdbp.analysis.auction import Auction, Lots
-from crowdbp.analysis.gain import contests, error_removed, information, variance_removed
-from crowdbp.analysis.record import Record
-from crowdbp.analysis.verdicts import FEWEST_CHECKED, skill_bounds
+from crowdbp.analysis.next.allocation import Auction, Lots
+from crowdbp.analysis.next.gain import contests, error_removed, information, variance_removed
+from crowdbp.analysis.workers.record import Record
+from crowdbp.analysis.workers.verdicts import FEWEST_CHECKED, skill_bounds
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.engine.posterior import Posterior

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdbp.analysis.record import NOBODY, Record
-from crowdbp.analysis.verdicts import LIKELY, MEANINGS, VERDICTS, give_verdicts
+from crowdbp.analysis.workers.record import NOBODY, Record
+from crowdbp.analysis.workers.verdicts import LIKELY, MEANINGS, VERDICTS, give_verdicts
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard
 from crowdbp.models.registry import by_default

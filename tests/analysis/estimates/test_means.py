@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from crowdbp.analysis.differences import differences
-from crowdbp.analysis.draw import chances, draw
-from crowdbp.analysis.means import Known, measured, opinion
+from crowdbp.analysis.estimates.differences import differences
+from crowdbp.analysis.estimates.means import Known, measured, opinion
+from crowdbp.analysis.review.draw import chances, draw
 
 NOTHING = Known(np.zeros(0, int), np.zeros(0), np.zeros(0))
 

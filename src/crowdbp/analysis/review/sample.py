@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.analysis.claims import SCORE_BANDS, Claims, whole_tasks
+from crowdbp.analysis.review.claims import SCORE_BANDS, Claims, whole_tasks
 from crowdbp.data.draws import Draws
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crowdbp
-from crowdbp.analysis.gain import error_removed, information
+from crowdbp.analysis.next.gain import error_removed, information
 from crowdbp.theory.simulate import simulate
 from tests.analysis.crowds import answering
 
