@@ -116,7 +116,7 @@ def _on_classes(
         part, given = graph.take(tasks), question.content.predictions
         if given and question.options is not None:
             given = Rows(given.tasks, np.c_[1 - given.values[:, j], given.values[:, j]])
-        gold, beliefs = part.gold != NO_GOLD, before[:, tasks]
+        gold, beliefs = part.gold != NO_GOLD, before.take(tasks, 1)
         targets = np.where(gold, part.gold == np.arange(k)[:, None], beliefs)
         logs = [Rows(given.tasks, np.log(given.values + x)) for x in FLOORS] if given else []
         opinions = _opinions(logs, learners, targets, answered[tasks] | gold)

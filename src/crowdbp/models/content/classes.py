@@ -1,12 +1,12 @@
 """Content as a factor on each task's class. Arrays have a row a class and a column a task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crowdbp.data.graph import NO_GOLD, Graph
-from crowdbp.models.content.trust import independence, slope, usefulness
-from crowdbp.runtime.arrays import Floats
+from crowdbp.models.content.trust import Calibration, independence, slope, softmax, usefulness
+from crowdbp.runtime.arrays import Flags, Floats
 
 ROUNDS, STEPS = 6, 4  # of rating the workers anew, and of Newton's method within each
 USUAL_ANSWERS = 10.0  # the crowd's confusion table counts as so many of a worker's answers
@@ -21,45 +21,6 @@ BOLDER = 2.5  # the log likelihood by which each must beat the one before, to co
 FLOOR = 1e-6
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """Turns opinions into a prior on each task's class. No opinion counts against itself."""
-
-    weights: Floats
-    shares: Floats  # logits
-    likelihood: float = 0.0  # of the answers, as a logarithm and up to a constant
-
-    def logits(self, opinions: Floats) -> Floats:
-        return np.tensordot(self.weights, opinions, 1)
-
-    def prior(self, opinions: Floats) -> Floats:
-        return _softmax(self.logits(opinions) + self.shares[:, None])[0]
-
-    def improved(self, opinions: Floats, evidence: Floats, steps: int) -> "Calibration":
-        """Raise the likelihood of the answers, whose log for each class is `evidence`."""
-
-        def fit(weights: Floats, shares: Floats) -> tuple[float, Floats, Floats]:
-            logits = np.tensordot(weights, opinions, 1) + shares[:, None]
-            (prior, before), (after_p, after) = _softmax(logits), _softmax(logits + evidence)
-            return float((after - before).sum() - weights @ weights / 2), prior, after_p
-
-        weights, shares = self.weights, self.shares
-        for _ in range(steps):
-            _, prior, posterior = fit(weights, shares)
-            shares = shares + np.log((posterior.sum(1) + 1) / (prior.sum(1) + 1))
-            best, prior, posterior = fit(weights, shares)
-            scores = np.einsum("mkn,kn->mn", opinions, posterior - prior)
-            rise, move = scores.sum(1) - weights, np.zeros(len(weights))
-            free = (weights > 0) | (rise > 0)
-            curvature = scores[free] @ scores[free].T + np.eye(int(free.sum()))
-            move[free] = np.linalg.solve(curvature, rise[free])
-            for length in (1, 0.3, 0.1):
-                if fit(tried := (weights + length * move).clip(0), shares)[0] >= best:
-                    weights = tried
-                    break
-        return Calibration(weights, shares, fit(weights, shares)[0])
-
-
 def combine(
     graph: Graph, beliefs: Floats, opinions: Floats, discount: Floats, predictions: Floats | None
 ) -> tuple[Floats, float]:
@@ -68,55 +29,77 @@ def combine(
     `opinions` are stacked logits of any size. `discount` is each worker's share of one voice, and
     `predictions` are as the user gave them, with NaN for none.
     """
-    sizes, truth = graph.answers_per_task(), _truth(graph)
-    answered, seen = sizes > 0, (sizes > 0) | (graph.gold != NO_GOLD)
-    shares = np.log((beliefs[:, answered].sum(1) + 0.1) / (answered.sum() + 0.1 * len(beliefs)))
-    own = (np.log(beliefs + FLOOR) - shares[:, None]) * answered
-    known, blank = opinions[:, :, seen], Calibration(np.zeros(len(opinions)), shares)
-    first = blank.improved(known, (own + truth)[:, seen], 3 * STEPS)
-    gain = first.likelihood - blank.improved(0 * known, (own + truth)[:, seen], STEPS).likelihood
-    alone, useful = np.where(answered, beliefs, np.exp(shares)[:, None]), usefulness(gain)
-    if not useful:
+    job = _Job.of(graph, beliefs, opinions, discount)
+    blank = Calibration(np.zeros(len(opinions)), job.shares)
+    first = job.calibrate(blank, job.evidence, 3 * STEPS)
+    without = replace(job, known=0 * job.known).calibrate(blank, job.evidence, STEPS)
+    gain, sizes = first.likelihood - without.likelihood, graph.answers_per_task()
+    alone = np.where(sizes > 0, beliefs, np.exp(job.shares)[:, None])
+    if not (useful := usefulness(gain)):
         return alone, 0.0
-
-    voices = np.maximum(np.bincount(graph.task(), discount[graph.worker], graph.n_tasks), 1)
-    lacking = _share_varied(graph) / (1 + (voices / MANY_ANSWERS) ** 4)
-    share = TABLES * lacking / (1 + HALF_GAIN * seen.sum() / gain)
-
-    checked = float(np.mean(sizes[answered] > 1))
-    guessed = checked < FEW_CHECKED
-
-    def rerated(start: Floats) -> tuple[float, Floats]:
-        fit, evidence = first.improved(known, (start + truth)[:, seen], 2 * STEPS), start
-        for _ in range(ROUNDS):
-            posterior = _softmax(evidence + truth + fit.logits(opinions) + fit.shares[:, None])[0]
-            tables = _by_tables(graph, posterior, discount)
-            evidence = start + lacking * (tables - start)
-            fit = fit.improved(known, (evidence + truth)[:, seen], STEPS)
-        # As in the default model, evidence grows as the root of a task's answers.
-        logits = own * (slope(tables[:, answered], own[:, answered]) if guessed else 1)
-        logits += shares[:, None]
-        logits += share * (tables / np.sqrt(voices) + fit.shares[:, None] - logits)
-        logits += CAUTION * fit.logits(opinions) / voices**0.25
-        return fit.likelihood, np.where(answered, _softmax(logits)[0], fit.prior(opinions))
 
     # Where answers stand alone their worth was a guess, and a poor classifier beside careful
     # workers looks much like the reverse. So several guesses count, each by how well it fits.
-    guesses = GUESSES if guessed else (1,)
-    fits, each = zip(*(rerated(own * guess) for guess in guesses), strict=True)
-    pooled = np.tensordot(_softmax(fits - BOLDER * np.arange(len(fits)))[0], each, 1)
+    checked = float(np.mean(sizes[sizes > 0] > 1))
+    guesses = GUESSES if checked < FEW_CHECKED else (None,)
+    fits, each = zip(*(job.pool(first, gain, guess) for guess in guesses), strict=True)
+    pooled = np.tensordot(softmax(fits - BOLDER * np.arange(len(fits)))[0], each, 1)
 
     honest = 1.0
     if predictions is not None:
         honest = _independence(graph, beliefs, predictions, checked)
         # Predictions that were taught the answers flatter themselves only where there are some.
-        pooled += (1 - honest) * ~answered * np.nan_to_num(predictions - pooled)
+        pooled += (1 - honest) * (sizes == 0) * np.nan_to_num(predictions - pooled)
     sure, surer = alone.max(0), np.take_along_axis(pooled, alone.argmax(0)[None], 0)[0]
-    room = np.divide((SUREST - sure).clip(0), surer - sure, np.ones(len(sure)), where=surer > sure)
     # Nor can having been taught a lone answer explain why they contradict it.
-    suspect = (sizes > 1) | (answered & (surer > sure))
+    suspect = (sizes > 1) | ((sizes == 1) & (surer > sure))
+    room = np.divide((SUREST - sure).clip(0), surer - sure, np.ones(len(sure)), where=surer > sure)
     weight = np.minimum(useful * np.where(suspect, honest, 1), room)
     return alone + weight * (pooled - alone), useful * honest
+
+
+@dataclass(frozen=True)
+class _Job:
+    graph: Graph
+    discount: Floats
+    shares: Floats  # of the classes, as logarithms
+    evidence: Floats  # the logits that the model drew from the answers, without the shares
+    truth: Floats  # logits that rule out all but a task's gold
+    opinions: Floats
+    seen: Flags  # the tasks with answers or gold
+    known: Floats  # and the opinions on them
+
+    @classmethod
+    def of(cls, graph: Graph, beliefs: Floats, opinions: Floats, discount: Floats) -> "_Job":
+        answered, gold = graph.answers_per_task() > 0, graph.gold != NO_GOLD
+        shares = np.log((beliefs @ answered + 0.1) / (answered.sum() + 0.1 * len(beliefs)))
+        evidence = (np.log(beliefs + FLOOR) - shares[:, None]) * answered
+        truth = np.where(gold & (graph.gold != np.arange(len(beliefs))[:, None]), -50.0, 0.0)
+        known = opinions.compress(seen := answered | gold, -1)
+        return cls(graph, discount, shares, evidence, truth, opinions, seen, known)
+
+    def calibrate(self, start: Calibration, evidence: Floats, steps: int) -> Calibration:
+        return start.improved(self.known, (evidence + self.truth).compress(self.seen, -1), steps)
+
+    def pool(self, fit: Calibration, gain: float, guess: float | None) -> tuple[float, Floats]:
+        """Rate the workers with the content's help. Returns the log likelihood and the beliefs."""
+        g, answered = self.graph, self.graph.answers_per_task() > 0
+        voices = np.maximum(np.bincount(g.task(), self.discount[g.worker], g.n_tasks), 1)
+        need = _share_varied(g) / (1 + (voices / MANY_ANSWERS) ** 4)
+        evidence = start = self.evidence * (guess or 1)
+        fit = self.calibrate(fit, start, 2 * STEPS)
+        for _ in range(ROUNDS):
+            logits = evidence + self.truth + fit.logits(self.opinions) + fit.shares[:, None]
+            tables = _by_tables(g, softmax(logits)[0], self.discount)
+            evidence = start + need * (tables - start)
+            fit = self.calibrate(fit, evidence, STEPS)
+        worth = slope(tables[:, answered], self.evidence[:, answered]) if guess else 1
+        logits, content = worth * self.evidence + self.shares[:, None], fit.logits(self.opinions)
+        # As in the default model, evidence grows as the root of a task's answers.
+        share = TABLES * need / (1 + HALF_GAIN * self.seen.sum() / gain)
+        logits += share * (tables / np.sqrt(voices) + fit.shares[:, None] - logits)
+        logits += CAUTION * content / voices**0.25
+        return fit.likelihood, softmax(np.where(answered, logits, content + fit.shares[:, None]))[0]
 
 
 def _by_tables(graph: Graph, posterior: Floats, discount: Floats) -> Floats:
@@ -125,7 +108,9 @@ def _by_tables(graph: Graph, posterior: Floats, discount: Floats) -> Floats:
     A worker's table is shrunk to the crowd's, once that is scaled to the worker's accuracy.
     """
     task, worker, label, k = graph.task(), graph.worker, graph.label, graph.n_classes
-    pair = np.unique(worker.astype(np.int64) * k + label, return_inverse=True)[1]
+    pair = worker.astype(np.int64) * k + label
+    if graph.n_workers * k > len(pair):  # most pairs of worker and class never occur
+        pair = np.unique(pair, return_inverse=True)[1]
     right = posterior[label, task]
     usual = (right.sum() + 0.5) / (len(right) + 1)
     hits, answers = np.bincount(worker, right)[worker] - right, np.bincount(worker)[worker] - 1
@@ -160,17 +145,3 @@ def _independence(graph: Graph, beliefs: Floats, predictions: Floats, checked: f
     return independence(
         slope(p, b), said, right * (1 - right), [right, vote, tied, *usual], checked
     )
-
-
-def _truth(graph: Graph) -> Floats:
-    """Logits that rule out all but a task's gold."""
-    other = (graph.gold != NO_GOLD) & (graph.gold != np.arange(graph.n_classes)[:, None])
-    return np.where(other, -50.0, 0.0)
-
-
-def _softmax(logits: Floats) -> tuple[Floats, Floats]:
-    """With the log of each task's normalising sum."""
-    top = logits.max(0)
-    p = np.exp(logits - top)
-    total = p.sum(0)
-    return p / total, top + np.log(total)
