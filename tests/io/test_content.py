@@ -33,6 +33,7 @@ def read(tmp_path, text, option="predictions", answers=ANSWERS, **options):
         "task,Dog,CAT,note\nc,0.5,0.5,x\nb,0.8,0.2,\na,0.1,0.9,y\n",
         "task;p_cat;p_dog\na;0,9;0,1\nb;0,2;0,8\n;;\nc;0,5;0,5\na;0,9;0,1\n",
         "task,label,confidence,p_cat,p_dog\na,cat,1,90%,10%\nb,dog,1,20%,80%\nc,cat,1,50%,50%\n",
+        "task,P cat,prob_dog\na,0.9,0.1\nb,0.2,0.8\nc,0.5,0.5\n",
         "task,p_dog\na,0.1\nb,0.8\nc,0.5\n",
     ],
 )
@@ -69,6 +70,12 @@ def test_faults_are_named(tmp_path, option, text, message):
 def test_tasks_without_a_row_are_reported(tmp_path):
     notices = read(tmp_path, "task,x\na,1\nb,2\n", "features")[1]
     assert any("has no row for 1 task: 'c'" in notice for notice in notices)
+
+
+def test_a_column_of_words_among_the_features_is_left_out_and_reported(tmp_path):
+    values, notices = read(tmp_path, "task,x,note\na,\u22121,ok\nb,2,\nc,3,odd\n", "features")
+    assert values.tolist() == [[-1], [2], [3]]
+    assert any("hold no numbers, 'note'" in notice for notice in notices)
 
 
 def test_levels_of_a_scale_give_their_mean(tmp_path):

@@ -183,3 +183,11 @@ def test_scores_on_a_scale(kind, each):
         assert held.mean() > 0.78
     if kind != "noise":
         assert np.corrcoef(given["score"][700:], truth[700:])[0, 1] > 0.75
+
+
+def test_predictions_label_the_rest_while_the_answers_are_too_few_to_judge_them():
+    job = Job(300)
+    labels = crowdbp.aggregate(
+        job.answers[:6], classes=[0, 1, 2], predictions=job.classifier(3)
+    ).labels
+    assert np.mean(labels["label"].to_numpy() == job.truth) > 0.85

@@ -1,5 +1,6 @@
 """Reads a classifier's predictions and the tasks' features, and lines them up with a question."""
 
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +28,7 @@ from crowdbp.runtime.arrays import Floats, Ints
 ROUNDING = 0.005  # what a probability that was written with two decimals may be off by
 SLACK = 0.02  # and the least by which a row's sum may miss 1
 LARGEST = 1e30  # of a feature, so that it fits single precision
+_MARK = re.compile(r"(?i)p(rob(a|ability)?)?[_ ]")
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ class ContentReader:
             values = _scores(sheet, question.scale) if question.scale else _chances(sheet, question)
             predictions = sheet.lined_up(values, question, account)
         if sheet := self.features:
-            features = sheet.lined_up(sheet.numbers(sheet.cells.columns), question, account)
+            features = sheet.lined_up(_features(sheet, account), question, account)
         text = _text(question, self.text, account) if self.text else None
         content = Content(predictions, features, text)
         return replace(question, content=content, notices=account.notices)
@@ -149,14 +151,26 @@ def _read(cells: pl.Series) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
     if not numbers.has_nulls():
         return numbers
-    text = cells.str.to_lowercase().replace({"true": "1", "false": "0"})
-    text = text.str.replace(",", ".", literal=True).str.replace(r"\s*%$", "e-2")
+    text = cells.str.normalize("NFKC").str.to_lowercase().replace({"true": "1", "false": "0"})
+    text = text.str.replace_many({",": ".", "\u2212": "-"}).str.replace(r"\s*%$", "e-2")
     return text.cast(pl.Float64, strict=False)
+
+
+def _features(sheet: Sheet, account: Account) -> Floats:
+    """A column of words alone is a note. One with any number in it must be all numbers."""
+    written = [trimmed(column).drop_nulls() for column in sheet.cells if column.dtype == pl.String]
+    notes = [
+        c.name for c in written if len(c) and not c[0].startswith("[") and not _read(c).count()
+    ]
+    if 0 < len(notes) < sheet.cells.width:
+        account.note(f"{sheet.name}: left out the columns that hold no numbers, {listed(notes)}.")
+        return sheet.numbers([c for c in sheet.cells.columns if c not in notes])
+    return sheet.numbers(sheet.cells.columns)
 
 
 def _named(sheet: Sheet) -> dict[str, str]:
     """What each column of probabilities is of. Beside any p_<class>, other columns are notes."""
-    marked = {c: c[2:] for c in sheet.cells.columns if c.lower().startswith("p_")}
+    marked = {c: c[mark.end() :] for c in sheet.cells.columns if (mark := _MARK.match(c))}
     return marked or {c: c for c in sheet.cells.columns}
 
 

@@ -15,6 +15,7 @@ from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards, Shard
 from crowdbp.errors import InputError
 from crowdbp.io.account import counted
+from crowdbp.models.auto.gold import correct, weigh_gold
 from crowdbp.models.content import classes, scores
 from crowdbp.models.registry import withhold_certainty
 from crowdbp.models.scale.fit import ScalePosterior, rescored
@@ -123,11 +124,15 @@ def _on_classes(
         after[:, tasks], trust[j] = classes.combine(
             part, beliefs, opinions, discount, _spread(given, len(tasks))
         )
-    shard = Shard(graph, Beliefs.listing(after.T, graph))
-    withhold_certainty(shard)
+    shards = LocalShards.of(Shard(graph, Beliefs.listing(after.T, graph)), threads)
+    # The default model lets gold judge its beliefs as a whole, and these are new ones.
+    crowd = posterior.crowd if trust.max() > 0.5 else None
+    if crowd and (correction := weigh_gold(shards, crowd.bp_weight)):
+        shards.each(correct, correction)
+    shards.each(withhold_certainty)
     own = np.flatnonzero((answered & (graph.gold == NO_GOLD))[: question.graph.n_tasks])
     old, new = before.argmax(0)[own], after.argmax(0)[own]
-    return replace(posterior, shards=LocalShards.of(shard, threads)), {
+    return replace(posterior, shards=shards), {
         "trust": round(float(trust.max()), 4),
         "labels_changed": len(np.unique(own[old != new] // width)),
         "accuracy_added": float((after[new, own] - after[old, own]).sum() / max(len(own), 1)),
@@ -157,7 +162,7 @@ def _on_scale(
 
 
 def _notes(found: dict[str, Any]) -> Iterator[str]:
-    what = " and ".join(found["sources"])
+    what = " and ".join(", ".join(found["sources"]).rsplit(", ", 1))
     if found["trust"] < 0.1 and not found.get("labels_changed"):
         copied = ", other than by repeating them" * ("predictions" in found["sources"])
         yield f"The {what} did little to foretell the answers{copied}, and got next to no weight."
@@ -169,4 +174,5 @@ def _notes(found: dict[str, Any]) -> Iterator[str]:
     else:
         yield f"The {what} removed {found['variance_removed']:.0%} of the scores' error variance."
     if count := found["unanswered_tasks"]:
-        yield f"There are no answers on {counted(count, 'task')}, where the {what} alone decided."
+        basis = "are little more than guesses" if found["trust"] < 0.1 else f"rest on the {what}"
+        yield f"There are no answers on {counted(count, 'task')}, where the results {basis}."

@@ -18,6 +18,7 @@ SUREST = 0.99  # content makes no label surer than this, for the same reason
 # If under this share of the tasks have two answers, these are tried as powers of their evidence.
 FEW_CHECKED, GUESSES = 0.2, (1, 1.4, 2, 2.8)
 BOLDER = 2.5  # the log likelihood by which each must beat the one before, to count as much
+UNTESTED = 20  # tasks with answers, which halve the trust that predictions begin with
 FLOOR = 1e-6
 
 
@@ -35,6 +36,9 @@ def combine(
     without = replace(job, known=0 * job.known).calibrate(blank, job.evidence, STEPS)
     gain, sizes = first.likelihood - without.likelihood, graph.answers_per_task()
     alone = np.where(sizes > 0, beliefs, np.exp(job.shares)[:, None])
+    if predictions is not None:  # until there are answers to judge them by, they are all there is
+        untested = UNTESTED / (UNTESTED + job.seen.sum()) * CAUTION * (sizes == 0)
+        alone += untested * np.nan_to_num(predictions - alone)
     if not (useful := usefulness(gain)):
         return alone, 0.0
 

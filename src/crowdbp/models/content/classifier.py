@@ -19,8 +19,10 @@ Learner = Callable[[Floats, Floats], Floats]
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]{{1,40}}|[^\w\s]"
 TEXT_PENALTY = 2.0  # where a text's likeness to itself is 1
-FOLDS, FEWEST_FOLDS, FOLD_ROWS = 20, 3, 200_000  # folds times tasks stay near the last
-STEPS, SOLVED = 30, 0.02  # of conjugate gradients: the most, and the residual that is small enough
+FOLDS, FEWEST_FOLDS, FOLD_ROWS = 20, 2, 1_200_000  # folds times cells stay near the last
+# Steps of conjugate gradients. A large job takes fewer, so that steps times cells stay near WORK.
+STEPS, FEWEST_STEPS, WORK = 30, 12, 30_000_000
+SOLVED = 0.02  # a residual that is small enough
 LANDMARKS, FEWEST_LANDMARKS, CELLS = 1000, 200, 50_000_000  # likewise, landmarks times tasks
 PENALTIES = np.logspace(-1, 3, 9)
 _ROWS, _COLUMNS = 1 << 13, 32  # handled at once
@@ -78,6 +80,7 @@ def _out_of_fold(likeness: Callable[[Floats], Floats], targets: Floats, known: F
     n, k = targets.shape
     folds = int(np.clip(FOLD_ROWS // (n * k), FEWEST_FOLDS, FOLDS))
     fold, found = np.random.default_rng(0).permutation(n) % folds, np.zeros((n, k), np.float32)
+    steps = int(np.clip(WORK // (n * k * folds), FEWEST_STEPS, STEPS))
     for part in slices(folds * k, _COLUMNS):
         held, target = np.divmod(np.arange(part.start, part.stop), k)
         out = fold[:, None] == held
@@ -85,17 +88,19 @@ def _out_of_fold(likeness: Callable[[Floats], Floats], targets: Floats, known: F
         # The mean of all tasks would tell of those held out, if faintly.
         own = targets[:, target].astype(np.float32)
         own -= (own * used).sum(0) / np.maximum(used.sum(0), 1)
-        predicted = likeness(_solve(likeness, used, own * used)) * out
+        predicted = likeness(_solve(likeness, used, own * used, steps)) * out
         for column, j in enumerate(target):
             found[:, j] += predicted[:, column]
     return found
 
 
-def _solve(likeness: Callable[[Floats], Floats], used: Floats, residual: Floats) -> Floats:
+def _solve(
+    likeness: Callable[[Floats], Floats], used: Floats, residual: Floats, steps: int
+) -> Floats:
     """Conjugate gradients on every column at once. Stopping early only adds to the penalty."""
     solution, direction = np.zeros_like(residual), residual.copy()
     size = start = np.einsum("ij,ij->j", residual, residual)
-    for _ in range(STEPS):
+    for _ in range(steps):
         if (size <= SOLVED**2 * start).all():
             break
         step("Learning from the text")
