@@ -19,6 +19,7 @@ Learner = Callable[[Floats, Floats], Floats]
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]{{1,40}}|[^\w\s]"
 TEXT_PENALTY = 2.0  # where a text's likeness to itself is 1
+HEAVIEST = 40.0  # the most that one term adds to all the texts' likeness to themselves
 FOLDS, FEWEST_FOLDS, FOLD_ROWS = 20, 2, 1_200_000  # folds times cells stay near the last
 # Steps of conjugate gradients. A large job takes fewer, so that steps times cells stay near WORK.
 STEPS, FEWEST_STEPS, WORK = 30, 12, 30_000_000
@@ -41,14 +42,26 @@ def of_text(text: pl.Series) -> list[Learner]:
     pieces = (pieces @ sparse.diags(rarity, dtype=np.float32))[:, texts_with > 1]
     words.data = 1 + np.log(words.data)
     parts = (words[part] @ pieces for part in slices(len(text), _ROWS))
-    norms = np.sqrt(np.concatenate([np.ravel(part.power(2).sum(1)) for part in parts]))
+    norms = np.sqrt(np.concatenate([_squares(part, 1) for part in parts]))
     words = sparse.diags(1 / np.maximum(norms, 1), dtype=np.float32) @ words
+    terms = _capped(terms, _squares(terms, 0))
+    words = _capped(words, _squares(words, 0) * _squares(pieces, 1))
+    pieces = _capped(pieces, pieces.power(2).T @ _squares(words, 0))
 
     def likeness(v: Floats) -> Floats:
         found: Floats = terms @ (terms.T @ v) + words @ (pieces @ (pieces.T @ (words.T @ v)))
         return found / 2
 
     return [lambda targets, known: _out_of_fold(likeness, targets, known)]
+
+
+def _squares(table: Any, axis: int) -> Floats:
+    return np.ravel(table.power(2).sum(axis))
+
+
+def _capped(table: Any, weight: Floats) -> Any:
+    """Shrink the commonest terms, which would slow the solver and have evidence to spare."""
+    return table @ sparse.diags(np.sqrt(HEAVIEST / np.maximum(weight, HEAVIEST)), dtype=np.float32)
 
 
 def _count(text: pl.Series) -> tuple[Any, Any, list[str]]:
