@@ -127,7 +127,7 @@ def _on_classes(
     shards = LocalShards.of(Shard(graph, Beliefs.listing(after.T, graph)), threads)
     # The default model lets gold judge its beliefs as a whole, and these are new ones.
     crowd = posterior.crowd if trust.max() > 0.5 else None
-    if crowd and (correction := weigh_gold(shards, crowd.bp_weight)):
+    if crowd and (correction := weigh_gold(shards, crowd.exact)):
         shards.each(correct, correction)
     shards.each(withhold_certainty)
     own = np.flatnonzero((answered & (graph.gold == NO_GOLD))[: question.graph.n_tasks])
