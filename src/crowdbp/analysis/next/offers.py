@@ -19,7 +19,7 @@ from crowdbp.runtime.arrays import Flags, Floats, Ints
 
 TRIALS = 20  # one answer in this many goes to a little-known worker
 TRIAL_ANSWERS = 2  # for each of them, in one round
-USUAL_ANSWERS = 6.0  # the crowd's accuracy counts as this many answers of each worker
+USUAL_ANSWERS = 14.0  # the crowd's accuracy counts as this many answers of each worker
 RARE = 0.1  # of an even share; rarer classes count for no more than this
 NONE = np.empty(0, np.int64)
 
