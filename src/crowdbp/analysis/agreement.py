@@ -104,7 +104,7 @@ def _add_terms(shard: Shard, totals: Totals, table: Floats, spreads: Floats) -> 
     for tasks in slices(graph.n_tasks, _TASKS_AT_ONCE):
         start = graph.start[tasks.start : tasks.stop + 1]
         sums = np.zeros((1 + table.shape[1], len(start) - 1))
-        _sum_by_task(start, graph.label, table, sums)
+        _sum_by_task(start, graph.label, table, sums, np.zeros(len(table), np.int64))
         size = np.diff(start).astype(np.float64)
         one, paired = np.ones(len(size)), 1.0 * (size > 1)
         each, others, answers = 1 / np.maximum(size, 1), np.maximum(size - 1, 1), size * paired
@@ -126,7 +126,7 @@ def _count_classes(start: Ints, label: Ints, counts: Floats) -> None:
     """By class: answers on tasks with several; their shares of those tasks; shares of any task."""
     for i in range(len(start) - 1):
         size = start[i + 1] - start[i]
-        paired, part = 1.0 * (size > 1), 1 / max(size, 1)
+        paired, part = 1.0 * (size > 1), 1 / size
         for e in range(index(start[i]), index(start[i + 1])):
             c = index(label[e])
             counts[c, 0] += paired
@@ -135,9 +135,8 @@ def _count_classes(start: Ints, label: Ints, counts: Floats) -> None:
 
 
 @kernel
-def _sum_by_task(start: Ints, label: Ints, table: Floats, sums: Floats) -> None:
+def _sum_by_task(start: Ints, label: Ints, table: Floats, sums: Floats, seen: Ints) -> None:
     """A column a task: its pairs of like answers, then the sum of its answers' rows of `table`."""
-    seen = np.zeros(len(table), np.int64)
     for i in range(len(start) - 1):
         answers, pairs = range(index(start[i]), index(start[i + 1])), 0
         for e in answers:

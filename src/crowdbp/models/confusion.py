@@ -19,7 +19,7 @@ from crowdbp.models.majority import votes
 from crowdbp.models.task_steps import ahead, clamped, exponentiate, settle
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
-from crowdbp.runtime.simd import prefetch
+from crowdbp.runtime.simd import larger, prefetch, smaller
 
 CELL_ANSWERS = 2.5  # in a table's row, the one-coin model counts as so many answers for each class
 RATE_ANSWERS = np.float32(5)  # and as so many in a single rate of hits
@@ -78,7 +78,9 @@ class Confusion:
         prior = shard.beliefs.by_class(shared.shares)
         if len(messages):
             prior *= messages
-        change = _believe(shard.tasks, prior, shared, shard.beliefs.p)
+        room = len(shared.column)
+        scratch = np.empty(room, np.uintp), np.empty(room, np.float32), np.empty(room)
+        change = _believe(shard.tasks, prior, shared, shard.beliefs.p, scratch)
         add_counts(shard, totals, shared.column, shared.own)
         return change
 
@@ -128,7 +130,9 @@ def one_against_rest(shard: Shard, tables: Tables) -> Floats:
 
 
 @kernel
-def _believe(tasks: Tasks, prior: Floats, tables: Tables, p: Floats) -> float:
+def _believe(
+    tasks: Tasks, prior: Floats, tables: Tables, p: Floats, scratch: tuple[Ints, Floats, Floats]
+) -> float:
     """Equations (8) and (9): b_i(s) is the prior times, for each answer a of a worker u,
 
     T_u(a | s) = (N_u(a, s) + kappa C_u(a | s)) / (N_u(s) + kappa), counted without task i.
@@ -142,7 +146,7 @@ def _believe(tasks: Tasks, prior: Floats, tables: Tables, p: Floats) -> float:
         index(table.shape[2]),
     )
     room, kappa, change = len(column), np.float32(CELL_ANSWERS * (len(column) - 1)), 0.0
-    at, mine, belief = np.empty(room, np.uintp), np.empty(room, p.dtype), np.empty(room)
+    at, mine, belief = scratch
     for i in range(len(gold)):
         base, width = index(first[i]), index(first[i + 1] - first[i])
         long = start[i + 1] - start[i] > FOLD or len(discount) > 0
@@ -161,8 +165,8 @@ def _believe(tasks: Tasks, prior: Floats, tables: Tables, p: Floats) -> float:
             cell, part = (u * rows + row) * length, ONE / sizes[row]
             for j in range(width):
                 taken = mine[j] if at[j] < own else ZERO
-                coin = min(hit if j == a else miss * errors[row, at[j]], ONE)
-                factor = max(cells[cell + at[j]] - taken, ZERO) + kappa * coin
+                coin = smaller(hit if j == a else miss * errors[row, at[j]], ONE)
+                factor = larger(cells[cell + at[j]] - taken, ZERO) + kappa * coin
                 factor *= (ONE if j == a else part) / (met[u * length + at[j]] - taken + kappa)
                 if long:
                     belief[j] += math.log(factor) * (discount[u] if len(discount) else ONE)
@@ -191,9 +195,11 @@ def _against_rest(tasks: Tasks, tables: Tables, said: Floats, p: Floats, odds: F
             hits = alarms = on_class = elsewhere = ZERO
             if c < own:
                 hits, on_class = cells[u, c, c] - mine, met[u, c] - mine
-                alarms = max(said[u, c] - ONE - hits, ZERO)
-                elsewhere = max(ONE / accuracy[u, 1] - np.float32(CROWD_ANSWERS) - on_class, ZERO)
-            hit = (max(hits, ZERO) + RATE_ANSWERS * right) / (on_class + RATE_ANSWERS)
+                alarms = larger(said[u, c] - ONE - hits, ZERO)
+                elsewhere = larger(
+                    ONE / accuracy[u, 1] - np.float32(CROWD_ANSWERS) - on_class, ZERO
+                )
+            hit = (larger(hits, ZERO) + RATE_ANSWERS * right) / (on_class + RATE_ANSWERS)
             odds[e] = (
                 hit * (elsewhere + RATE_ANSWERS * rivals) / (alarms + RATE_ANSWERS * (ONE - right))
             )

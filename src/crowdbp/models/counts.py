@@ -105,7 +105,7 @@ class Counts:
 
 def add_counts(shard: Shard, totals: Totals, column: Ints, own: int) -> None:
     sums = totals["cells"], totals["shared"], totals["classes"]
-    _add_counts(shard.tasks, shard.clamped(), column, own, sums)
+    _add_counts(shard.tasks, shard.clamped(), column, own, sums, np.empty(len(column), np.uintp))
 
 
 def _count_answers(shard: Shard, totals: Totals) -> None:
@@ -121,13 +121,13 @@ def _add_answers(worker: Ints, label: Ints, workers: Floats, classes: Floats) ->
 
 @kernel
 def _add_counts(
-    tasks: Tasks, p: Floats, column: Ints, own: int, sums: tuple[Floats, Floats, Floats]
-) -> None:
+    tasks: Tasks, p: Floats, column: Ints, own: int, sums: tuple[Floats, Floats, Floats],
+    at: Ints,
+) -> None:  # fmt: skip
     """Equation (7): N_u(a, s) is the sum of b_i(s) over the tasks on which u answered a."""
     start, worker, label, slot, _, first, option = tasks
     table, shared, classes = sums
     cells, rows, length = table.ravel(), index(table.shape[1]), index(table.shape[2])
-    at = np.empty(len(classes), np.uintp)
     for i in range(len(start) - 1):
         base, width = index(first[i]), index(first[i + 1] - first[i])
         for j in range(width):

@@ -72,7 +72,8 @@ class OneCoin:
         posterior, evidence = (t.reshape(-1, WIDTH) for t in (skills.posterior, totals["evidence"]))
         prior = messages.local * b.by_class(shared.shares) if len(messages.local) else NONE
         _to_tasks(worker, atoms, posterior, skills.curves, b.n_classes, x)
-        change = _believe(shard.tasks, prior, self.powers, x, b.p, totals["classes"])
+        classes = totals["classes"]
+        change = _believe(shard.tasks, prior, self.powers, x, b.p, classes, np.empty_like(classes))
         _to_workers(worker, atoms, x, evidence)
         return change
 
@@ -141,12 +142,13 @@ def _to_tasks(
 
 @kernel
 def _believe(
-    tasks: Tasks, prior: Floats, powers: Powers, x: Floats, p: Floats, classes: Floats
-) -> float:
+    tasks: Tasks, prior: Floats, powers: Powers, x: Floats, p: Floats, classes: Floats,
+    belief: Floats,
+) -> float:  # fmt: skip
     """Equations (4) and (5): multiply a task's odds, then divide out each answer's own."""
     start, worker, _, slot, gold, first, option = tasks
     attention, discount = powers
-    belief, change = np.empty(len(classes)), 0.0
+    change = 0.0
     for i in range(len(gold)):
         answers = range(index(start[i]), index(start[i + 1]))
         base, width = index(first[i]), index(first[i + 1] - first[i])

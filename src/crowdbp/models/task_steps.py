@@ -13,7 +13,8 @@ AHEAD = 12  # answers between asking for a worker's row and using it
 @helper
 def ahead(worker: Ints, e: int) -> Any:
     """The answer whose rows to start fetching. In a large crowd they are out of the cache."""
-    return min(e + index(AHEAD), index(len(worker) - 1))
+    soon, last = e + index(AHEAD), index(len(worker) - 1)
+    return soon if soon < last else last
 
 
 @helper
@@ -41,7 +42,8 @@ def settle(weights: Floats, width: int, p: Floats, base: int) -> float:
     scale = 1 / total
     for j in range(width):
         weights[j] *= scale
-        change += (weights[j] - p[base + j]) ** 2
+        moved = weights[j] - p[base + j]
+        change += moved * moved
         p[base + j] = weights[j]
     return change
 

@@ -16,7 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from crowdbp.runtime.arrays import Floats
 
@@ -183,10 +183,16 @@ def _instruction(name: str) -> Callable[[Any, Any, Any], Any]:
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
-    apply = _binary(_instruction(instruction))
-    overload(function, jit_options={"forceinline": True})(
-        lambda a, b: (lambda a, b: apply(a, b)) if Lanes() in (a, b) else None
-    )
+    """Its code is written in place, where an `overload` would be compiled apart and then linked."""
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        lanes = (_as(context, builder, *pair, Lanes()) for pair in pairs)
+        return _instruction(instruction)(builder, *lanes)
+
+    type_callable(function)(lambda _: lambda a, b: Lanes() if Lanes() in (a, b) else None)
+    for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+        lower_builtin(function, *kinds)(code)
 
 
 _define_operator(operator.add, "fadd")
@@ -194,6 +200,7 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 larger = _binary(_larger)
+smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 lane_sum = _reduction(_instruction("fadd"))
 lane_max = _reduction(_larger)
 

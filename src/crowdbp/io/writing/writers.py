@@ -33,7 +33,7 @@ _IDS = {
     "echoes",
     "option",
 }
-_CELLS = 1 << 21  # in a slice
+_CELLS = 1 << 19  # in a slice
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_TEXT = 1_048_575, 16_384, 32_767  # Excel's limits
 _POWERS = np.array([float(10**power) for power in range(23)])
 

@@ -150,21 +150,22 @@ def _misfit(pairs: _Pairs, weights: Floats) -> float:
 
 
 def _count(shard: Shard, totals: Totals, seat: Ints) -> None:
-    _add_pairs(shard.tasks, seat, totals["pairs"])
+    pairs = totals["pairs"]
+    _add_pairs(shard.tasks, seat, pairs, *np.empty((2, len(pairs)), np.int16))
 
 
 @kernel
-def _add_pairs(tasks: Tasks, seat: Ints, pairs: Floats) -> None:
+def _add_pairs(tasks: Tasks, seat: Ints, pairs: Floats, seats: Ints, said: Ints) -> None:
     """Above the diagonal, the tasks that two workers share. Below it, those on which they agree."""
     start, worker, _, slot, _, _, _ = tasks
-    seats, said = np.empty(len(pairs), np.int16), np.empty(len(pairs), np.int16)
     for i in range(len(start) - 1):
         seated = 0
         for e in range(index(start[i]), index(start[i + 1])):
             mine = seat[index(worker[e])]
             if mine >= 0 and seated < len(seats):  # with repeats kept, a worker comes many times
                 for other in range(seated):
-                    low, high = index(min(mine, seats[other])), index(max(mine, seats[other]))
+                    low = index(mine if mine < seats[other] else seats[other])
+                    high = index(mine + seats[other]) - low
                     pairs[low, high] += 1
                     pairs[high, low] += said[other] == slot[e]
                 seats[seated], said[seated] = mine, slot[e]

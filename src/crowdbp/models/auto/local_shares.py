@@ -7,6 +7,7 @@ from crowdbp.engine.shards import Shard, Sharded, Shards, Tasks
 from crowdbp.models.counts import Counts
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import index, kernel
+from crowdbp.runtime.simd import larger
 
 FEWEST_IMAGINED = 0.5  # tasks with the job's mix, so that no class is ever ruled out
 
@@ -47,4 +48,4 @@ def _average(
                 c, total = index(column[index(option[j])]), 0.0
                 for e in answers:
                     total += (met[index(worker[e]), c] - p[j]) * part[index(worker[e])]
-                ratios[j] = max(total * inverse[c] / len(answers), 1e-6)
+                ratios[j] = larger(total * inverse[c] / len(answers), 1e-6)

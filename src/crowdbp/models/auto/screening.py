@@ -98,24 +98,24 @@ class Screening:
 
 
 def _count(shard: Shard, totals: Totals, column: Ints) -> None:
-    _add_up(shard.tasks, votes(shard), column, totals["said"], totals["heard"], totals["sums"])
+    at = np.empty(len(column), np.uintp)
+    _add_up(shard.tasks, votes(shard), column, at, totals["said"], totals["heard"], totals["sums"])
 
 
 @kernel
 def _add_up(
-    tasks: Tasks, votes: Floats, column: Ints, said: Floats, heard: Floats, sums: Floats
+    tasks: Tasks, votes: Floats, column: Ints, at: Ints, said: Floats, heard: Floats, sums: Floats
 ) -> None:
     """Of n answers with v_s on class s, the pairs that agree number the sum of v_s (v_s - 1)."""
     start, worker, _, slot, _, first, option = tasks
-    at = np.empty(len(column), np.uintp)
     for i in range(len(start) - 1):
         n, base, width = start[i + 1] - start[i], index(first[i]), index(first[i + 1] - first[i])
         pairs, judged = 0.0, 1.0 * (n > 2)
         for j in range(width):
             at[j] = column[option[base + j]]
             pairs += votes[base + j] * (votes[base + j] - 1)
-        an_other = judged / max(n - 1, 1)
-        a_pair = an_other / max(n - 2, 1)
+        an_other = 1 / (n - 1) if n > 2 else 0.0
+        a_pair = an_other / (n - 2) if n > 2 else 0.0
         for e in range(index(start[i]), index(start[i + 1])):
             u, a = index(worker[e]), index(slot[e])
             said[u, at[a]] += 1
