@@ -165,3 +165,12 @@ def test_a_million_tasks_stay_under_2_mb():
 def test_rounding_never_claims_all_or_nothing():
     shares = 0, 0.004, 0.5, 0.996, 1
     assert [percent(share) for share in shares] == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+def test_keeping_all_labels_gives_the_measured_accuracy(crowd):
+    answers, truth = crowd(400)
+    gold = truth[:120].where(truth.index[:120] % 8 > 0, 1 - truth[:120])
+    result = crowdbp.aggregate(answers, gold=gold)
+    assert result.summary["accuracy_basis"] == "measured"
+    keep_all = re.search(r"<td>all</td>.*?<b>([\d.]+)%", result.report())
+    assert float(keep_all[1]) == pytest.approx(100 * result.summary["expected_accuracy"], abs=0.06)

@@ -9,7 +9,13 @@ from crowdbp import __version__
 from crowdbp.cli.terminal import printable, talking
 from crowdbp.errors import InputError
 
-COMMANDS = ("aggregate", "review", "estimate", "evaluate", "next", "plan", "simulate", "reproduce")
+PURPOSES = {
+    "Get results": ("aggregate", "estimate"),
+    "Check them": ("review", "evaluate"),
+    "Buy answers": ("plan", "next"),
+    "Study the method": ("simulate", "reproduce"),
+}
+COMMANDS = tuple(name for names in PURPOSES.values() for name in names)
 INTERRUPTED, READER_GONE = 130, 141  # what shells report after SIGINT and SIGPIPE
 
 
@@ -28,6 +34,15 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"crowdbp.cli.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for purpose, names in PURPOSES.items():
+            found = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(purpose):
+                formatter.write_dl(
+                    [(n.ljust(width), c.get_short_help_str(200)) for n, c in found.items() if c]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -54,5 +69,7 @@ class Commands(click.Group):
 def cli() -> None:
     """Turn noisy answers into labels, with a confidence that can be trusted.
 
-    Start with `crowdbp aggregate answers.csv -o labels.csv --report report.html`.
+    \b
+    Start with:
+      crowdbp aggregate answers.csv -o labels.csv --report report.html
     """

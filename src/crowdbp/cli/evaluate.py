@@ -18,7 +18,8 @@ NOT_ROWS = ("unlabelled", "by_class", "calibration")
 @click.argument("truth", type=options.PATH)
 @options.output("the scores")
 @options.written("--summary", help="The scores, with the bins of the calibration, as JSON.")
-@click.option(
+@options.under(
+    "What to leave out",
     "--gold",
     type=options.PATH,
     metavar="FILE",

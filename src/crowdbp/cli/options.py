@@ -141,10 +141,14 @@ def files(*, required: bool = True) -> Callable[[F], F]:
     )
 
 
+def under(heading: str | None, *flags: str, **settings: Any) -> Callable[[F], F]:
+    """An option of one command only, which its help lists under this heading."""
+    return click.option(*flags, cls=Grouped, heading=heading, **settings)
+
+
 def written(*flags: str, help: str) -> Callable[[F], F]:
     """A file that a command other than aggregate writes."""
-    heading = OutputOptions.__doc__
-    return click.option(*flags, cls=Grouped, heading=heading, type=PATH, metavar="FILE", help=help)
+    return under(OutputOptions.__doc__, *flags, type=PATH, metavar="FILE", help=help)
 
 
 def output(what: str) -> Callable[[F], F]:

@@ -11,6 +11,7 @@ from crowdbp.cli.terminal import say
 from crowdbp.options import ModelOptions, ReadOptions, RunOptions
 
 CHARTS = ("png", "svg", "pdf")
+JOB = "The job to plan"
 
 
 def _accuracy(ctx: click.Context, param: click.Parameter, text: str) -> float:
@@ -22,20 +23,22 @@ def _accuracy(ctx: click.Context, param: click.Parameter, text: str) -> float:
 
 @click.command("plan", options.Command)
 @options.files(required=False)
-@options.of(ModelOptions, "prior", "gold")
-@click.option(
+@options.under(
+    JOB,
     "--per-task",
     metavar="1,3,5",
     callback=numbers(int, "1,3,5"),
     help="The numbers of answers a task to list.  [default: a range from 1 to 21]",
 )
-@click.option(
+@options.under(
+    JOB,
     "--per-worker",
     type=int,
     metavar="R",
     help="Answers that each worker gives.  [default: as in the pilot, else 20]",
 )
-@click.option(
+@options.under(
+    JOB,
     "--target",
     default="0.95",
     metavar="ACCURACY",
@@ -43,11 +46,14 @@ def _accuracy(ctx: click.Context, param: click.Parameter, text: str) -> float:
     show_default=True,
     help="The share of labels that must be right.",
 )
-@click.option("--price", type=float, metavar="P", help="What an answer costs.")
-@click.option("--tasks", default=1, metavar="N", help="The size of the job to cost.  [default: 1]")
+@options.under(JOB, "--price", type=float, metavar="P", help="What an answer costs.")
+@options.under(
+    JOB, "--tasks", default=1, metavar="N", help="The size of the job to cost.  [default: 1]"
+)
 @options.output("the plan")
 @options.written("--chart", help="A chart of it (png, svg or pdf).")
 @options.written("--summary", help="Its conclusion, as JSON.")
+@options.of(ModelOptions, "prior", "gold")
 @options.of(ReadOptions)
 @options.of(RunOptions, "seed")
 def command(

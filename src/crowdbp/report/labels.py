@@ -55,7 +55,7 @@ class Overruled:
 class LabelFacts:
     """Gold is known, so every figure here leaves it out. A label of ticks is the whole set."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fitted, measured: float | None = None) -> None:
         self.fitted, self.graph, self.names = fitted, fitted.question.graph, Names(fitted.question)
         self.label, self.confidence, self.tie = fitted.beliefs.best()
         self.open = self.graph.gold == NO_GOLD
@@ -63,7 +63,8 @@ class LabelFacts:
         self._width = width = fitted.question.width
         self._whole = self.confidence.reshape(-1, width).prod(axis=1)  # right if every option is
         self._ranked = np.sort(self._whole[self.open[::width]])[::-1]
-        self._right = np.cumsum(self._ranked, dtype=np.float64)
+        chances = self._ranked if measured is None else _moved(self._ranked, measured)
+        self._right = np.cumsum(chances, dtype=np.float64)
         self.count = len(self._ranked)
         self.doubtful = int(np.count_nonzero(self._ranked < np.float32(DOUBTFUL)))
         self.ties = int(np.count_nonzero(self.tie.reshape(-1, width).any(axis=1)))
@@ -78,8 +79,9 @@ class LabelFacts:
     @property
     def errors_in_doubtful(self) -> float:
         """The share of the expected mistakes that lie among the doubtful labels."""
-        wrong = 1 - self._ranked.astype(np.float64)
-        return float(wrong[self.count - self.doubtful :].sum() / wrong.sum())
+        sure = self.count - self.doubtful
+        among_sure = sure - self._right[sure - 1] if sure else 0
+        return float(1 - among_sure / (self.count - self._right[-1]))
 
     def kept(self, share: float) -> Kept:
         tasks = max(1, round(share * self.count))
@@ -150,6 +152,21 @@ class LabelFacts:
             len(given) - int(counts[top].sum()),
             "" if rival is None else self.names.label(rival),
         )
+
+
+def _moved(ranked: Floats, mean: float) -> Floats:
+    """These chances, with all their odds multiplied alike so that they have this mean."""
+
+    def times(chances: Floats, log_factor: float) -> Floats:
+        raised = chances.clip(1e-6, 1 - 1e-6).astype(np.float64)
+        moved: Floats = raised / (raised + (1 - raised) * np.exp(-log_factor))
+        return moved
+
+    few, low, high = ranked[:: 1 + len(ranked) // 20_000], -15.0, 15.0
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (middle, high) if times(few, middle).mean() < mean else (low, middle)
+    return times(ranked, low)
 
 
 def _lowest(tasks: Ints, values: Floats) -> list[int]:

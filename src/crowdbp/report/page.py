@@ -62,7 +62,8 @@ def _part(fitted: Fitted, summary: dict[str, Any], inputs: list[Path], source: s
 
 
 def _class_facts(fitted: Fitted, summary: dict[str, Any]) -> dict[str, Any]:
-    labels, joined = LabelFacts(fitted), fitted.joined
+    measured = summary["expected_accuracy"] if summary["accuracy_basis"] == "measured" else None
+    labels, joined = LabelFacts(fitted, measured), fitted.joined
     # The curve's axis starts at a round figure below the accuracy, and has four equal steps.
     gap = 1 - labels.kept(1).accuracy if labels.count else 1
     span = next(span for span in (0.04, 0.08, 0.2, 0.4, 0.6, 0.8, math.inf) if gap < 0.95 * span)

@@ -51,6 +51,7 @@ def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     cells = cells.with_columns(pl.col(pl.String).replace(spelled)) if spelled else cells
     if not (options.format or table.is_array):
         _require_only_workers(table, cells)
+        _require_only_tasks(table, cells)
     kind = options.format or ("matrix" if _rates_silence(cells, options) else _kind(table, cells))
     if kind == "snorkel" and pl.String in cells.dtypes:
         cells = _as_numbers(cells)
@@ -69,6 +70,20 @@ def _require_only_workers(table: Table, cells: pl.DataFrame) -> None:
     if len(cells) > 4 and 0 < 2 * len(alone) < len(uses):
         ways = {"--format matrix": "it is a worker's", "the file without it": "it is not"}
         raise table.undecided(f"column {alone[0]} shares few labels with the others", ways)
+
+
+def _require_only_tasks(table: Table, cells: pl.DataFrame) -> None:
+    """A remark or a total at either end opens with a word of its own, and has no usual label."""
+    text = pl.DataFrame([trimmed(column) for column in cells])
+    text = text.filter(pl.any_horizontal(pl.all().is_not_null()))
+    for rows in (text.head(1000), text.tail(1000).reverse()) if len(text) > 4 else ():
+        first, *others = (class_key(cell) for cell in rows.row(0) if cell)
+        usual = set(map(class_key, rows[1:].unpivot()["value"].drop_nulls().unique()))
+        alone = first not in others and usual.isdisjoint([first, *others])
+        if alone and 2 * len(usual) < len(rows) and any(map(str.isalpha, first)):
+            word = next(filter(None, rows.row(0)))
+            ways = {"--format matrix": "it is a task's", "the file without it": "it is not"}
+            raise table.undecided(f"the row of {word[:60]!r} shares no label with the others", ways)
 
 
 def _as_numbers(cells: pl.DataFrame) -> pl.DataFrame:

@@ -265,11 +265,18 @@ def _label(table: Table, seen: list[_Seen], options: ReadOptions) -> _Seen:
         fields = listed((one.field.name for one in found), 30)
         raise table.error(f"the label could be {fields}. Choose with --label.")
     label = found[0]
-    sure = options.format or _agrees(label) or _worker(seen, label, options)
-    if not sure and label.field.steps[-1] is Each.ITEM and not _says_counts(label):
+    may_be_ticks = label.field.steps[-1] is Each.ITEM and not (
+        _agrees(label) or _worker(seen, label, options) or _says_counts(label)
+    )
+    if may_be_ticks and options.multi_select and label.field.depth == 1:
+        raise table.error(
+            f"nothing says who ticked the options in {label.field.name!r}. Name that field with"
+            " --worker, or give --worker-from-file if each file is one worker's."
+        )
+    if may_be_ticks and not options.format:
         ways = {
-            "--format nested": "it lists the answers of unknown workers",
-            "--multi-select --worker-from-file": "it lists one worker's ticks",
+            "--multi-select with --worker or --worker-from-file": "a list is one worker's ticks",
+            "--format nested": "each item of a list is the answer of another worker",
         }
         raise table.undecided(f"no list in {label.field.name!r} has a label twice", ways)
     return label

@@ -19,8 +19,11 @@ def recognises(table: Table, options: ReadOptions) -> bool:
     if not table.has_header or options.label or options.task or options.worker_from_file:
         return False
     rows = table.sample()
-    if _crossed(rows) is not None:
+    if _crossed(rows, rows.columns[0]) is not None:
         return True
+    if _crossed(rows, rows.columns[-1]) is not None:  # or counts, and then each task's label
+        ways = {"--format tally": "it is", "--format counts": "each row is one task"}
+        raise table.undecided("this may be the cross table of two workers", ways)
     count = _count_column(rows)
     if not count or (workers := _workers(rows.drop(count), options)).width < 2:
         return False
@@ -49,8 +52,8 @@ def recognises(table: Table, options: ReadOptions) -> bool:
 def read(table: Table, options: ReadOptions, account: Account) -> Answers:
     rows = table.read()
     rows = rows.filter(~counts.is_total(rows.to_series(0)))
-    crossed = _crossed(rows)
-    rows = rows if crossed is None else crossed
+    crossed = (_crossed(rows, rows.columns[end]) for end in (0, -1))
+    rows = next((found for found in crossed if found is not None), rows)
     count = _count_column(rows)
     workers = _workers(rows.drop(count), options) if count else rows.clear()[[]]
     if not count or workers.width < 2:
@@ -81,11 +84,17 @@ def _workers(rows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     return pl.DataFrame([trimmed(rows[column]) for column in found])
 
 
-def _crossed(rows: pl.DataFrame) -> pl.DataFrame | None:
+def _crossed(rows: pl.DataFrame, side: str) -> pl.DataFrame | None:
     """A square table of the same classes down and across, as a row for each of its cells."""
-    rows = rows.filter(~counts.is_total(rows.to_series(0)))
-    down = trimmed(rows.to_series(0)).fill_null("")
-    across = {class_key(column): column for column in rows.columns[1:]}
+    across = {class_key(column): column for column in rows.columns if column != side}
+    if len(rows) > len(across) + 2 or not across:  # a row of totals and one of units may be there
+        return None
+    units = pl.all_horizontal(pl.exclude(side).cast(pl.String).str.contains(r"^\D+$"))
+    is_class = pl.Series(
+        [class_key(name or "") in across for name in trimmed(rows[side])], dtype=bool
+    )
+    rows = rows.filter(~counts.is_total(rows[side]) & (is_class | ~units.fill_null(False)))
+    down = trimmed(rows[side]).fill_null("")
     columns = [across.get(class_key(name), "") for name in down]
     if not 1 < len(down) == len(set(columns) - {""}) >= len(across) - 2:
         return None

@@ -183,7 +183,7 @@ class _Body:
             )
 
     def _regular(self, block: bytes, size: int) -> pl.DataFrame | None:
-        if not self.has_header and re.search(rb"\n[ \r]*\n", b"\n" + block):
+        if not self.has_header and re.search(rb"\n([ \r]*\n|```)", b"\n" + block):
             return None
         # Polars takes the width from the first line, so it is given one that is surely right.
         first = self.separator.join("x" * len(self.columns)).encode()

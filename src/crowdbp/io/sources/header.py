@@ -163,7 +163,7 @@ def _counts_up(cells: Sequence[str]) -> bool:
 
 
 def _after_title(rows: Rows) -> int:
-    """Without a header, a title is a lone phrase that no later cell repeats."""
+    """Without a header, a title is a code fence, or a lone phrase that no later cell repeats."""
     body = 0
     for place, row in enumerate(rows):
         cells = [cell for cell in row if cell]
@@ -171,9 +171,9 @@ def _after_title(rows: Rows) -> int:
             body += (
                 bool(body) or not row
             )  # a row of bare separators is a task, unless after a title
-        elif (
+        elif row[0].startswith("```") or (
             len(cells) == 1
-            and (" " in cells[0] or len(row) == 1 < len(rows[-1]) or row[0][:3] == "```")
+            and (" " in cells[0] or len(row) == 1 < len(rows[-1]))
             and not any(cells[0] in r for r in rows[place + 1 :])
         ):
             body = place + 1

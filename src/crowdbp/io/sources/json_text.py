@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,8 @@ def read_json(stream: Stream, name: str) -> Table:
     lines = (line for line in iter(lambda: stream.readline(MAX_CELL), b"") if line.strip())
     first, second = next(lines, b"").strip(), next(lines, None)
     stream.seek(offset)
+    if first.startswith(b"{") and re.search(rb"\}[ \t]*\r[ \t\r]*\{", first):  # lines end in CR
+        return _read_lines(BytesIO(stream.read().replace(b"\r", b"\n")), name)
     if first.startswith(b"{") and first.endswith(b"}") and second:
         return _read_lines(stream, name)
     require_memory(_PARSED * stream.seek(0, 2), f"Reading {name}", "Export it in parts, or as CSV.")
