@@ -34,15 +34,13 @@ def group_facts(fitted: Fitted) -> dict[str, Any] | None:
     found, names = fitted.estimator, class_names(fitted)
     sizes, overall = found.groups.sizes, found.estimates[0, -1]
     shown = np.argsort(-sizes, kind="stable")[:GROUPS]
-    # Of two classes, the rarer is usually the one that people ask about, and it implies the other.
-    either = len(names) == 2 and fitted.question.options is None
-    columns = [overall.argmin()] if either else np.argsort(-overall, kind="stable")[:CLASSES]
+    columns = np.argsort(-overall, kind="stable")[:CLASSES]
     return {
         "by": shortened(" and ".join(fitted.options.by)),
         "basis": basis(fitted),
         "opinion": bool(fitted.sample.flaw),
         "charts": [_chart(fitted, names[c], found.estimates[:, :, c], shown) for c in columns],
-        "cut": len(shown) < len(sizes) or len(columns) < len(names) - either,
+        "cut": len(shown) < len(sizes) or len(columns) < len(names),
     }
 
 

@@ -50,8 +50,9 @@ def single_labels(
         if ticks and len(ticks) > 1 and (not named or named.issuperset(map(class_key, ticks))):
             raise InputError(
                 f"{name}: the label {text[:80]!r} is a list of several options. Give --multi-select"
-                " to settle each option on its own. If such a label is one class, name all the"
-                " classes with --classes." + " Or look for a stray quote." * ("\n" in text)
+                " to settle each option on its own (--multi-select=QUESTION for one of several"
+                " questions). If such a label is one class, name all the classes with --classes."
+                + (" Or look for a stray quote." if "\n" in text else "")
             )
         labels.append(spelling if ticks is None or len(ticks) > 1 else "".join(ticks))
     return labels
