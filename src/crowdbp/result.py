@@ -17,7 +17,7 @@ from crowdbp.io.saved.state import State, pack
 from crowdbp.io.writing.tabulate import Frame
 from crowdbp.io.writing.write import Outputs
 from crowdbp.options import OutputOptions, Target, takes
-from crowdbp.outputs import scale_tables, tables
+from crowdbp.outputs import tables
 from crowdbp.outputs.accuracy import with_accepted
 from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
@@ -60,32 +60,32 @@ class Result:
 
         On a scale: answers, leniency with its interval, range, noise, correlation, weight, verdict.
         """
-        return self.table(_maker("workers"))
+        return self.table(tables.workers)
 
     @cached_property
     def confusion(self) -> Any:
         """On the tasks labelled `label`, `worker` gave `answer` `count` times."""
-        return self.table(_maker("confusion"))
+        return self.table(tables.confusion)
 
     @cached_property
     def class_confusion(self) -> Any:
         """On the tasks labelled `label`, the whole crowd gave `answer` `count` times."""
-        return self.table(_maker("class_confusion"))
+        return self.table(tables.class_confusion)
 
     @cached_property
     def kappas(self) -> Any:
         """Cohen's kappa of pairs of workers: first, second, shared (tasks), agreement, kappa."""
-        return self.table(_maker("kappas"))
+        return self.table(tables.kappas)
 
     @cached_property
     def doubtful_answers(self) -> Any:
         """The answers most likely to be wrong: task, worker, answer, likely, chance_wrong."""
-        return self.table(_maker("doubtful_answers"))
+        return self.table(tables.doubtful_answers)
 
     @cached_property
     def doubtful_gold(self) -> Any:
         """The gold labels that are probably wrong: task, gold, likely, chance_wrong."""
-        return self.table(_maker("doubtful_gold"))
+        return self.table(tables.doubtful_gold)
 
     @cached_property
     def estimates(self) -> Any:
@@ -171,12 +171,7 @@ class Result:
 
 
 def _labels(fitted: Fitted) -> Frame:
-    return with_accepted(_maker("labels")(fitted), fitted)
-
-
-def _maker(name: str) -> Callable[[Fitted], Frame]:
-    """Classes and scales each have their own function for a table."""
-    return lambda fitted: getattr(scale_tables if fitted.question.scale else tables, name)(fitted)
+    return with_accepted(tables.labels(fitted), fitted)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import crowdbp
-from crowdbp.analysis.confusion import class_confusion, confusion
+from crowdbp.analysis.confusion import confusion
 from crowdbp.analysis.doubts import doubtful_answers, doubtful_gold, expected_accuracy
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import LocalShards, Shard
@@ -82,7 +82,7 @@ def test_confusion_counts_answers_against_labels():
     cells = [
         (u, label[i], a) for i, u, a in zip(g.task(), g.worker, g.label, strict=True) if not tie[i]
     ]
-    each, crowd = confusion(posterior), class_confusion(posterior)
+    each, crowd = confusion(posterior, by_worker=True), confusion(posterior, by_worker=False)
     keys = zip(each.worker, each.label, each.answer, strict=True)
     assert dict(zip(keys, each.count, strict=True)) == Counter(cells)
     keys = zip(crowd.label, crowd.answer, strict=True)
@@ -91,4 +91,4 @@ def test_confusion_counts_answers_against_labels():
 
 def test_a_lone_answer_or_a_tie_confirms_nobody():
     posterior = fitted(graph_of([[0, 1, 0], [SILENT, SILENT, 1]]), "majority")
-    assert not len(confusion(posterior).count)
+    assert not len(confusion(posterior, by_worker=True).count)

@@ -105,3 +105,11 @@ def test_the_truth_is_read_as_gold_is(tmp_path, truth, options):
     (path := tmp_path / "truth.csv").write_text(truth)
     found = crowdbp.evaluate({"0": "1", "1": "0", "2": "0"}, path, **options)
     assert (found.tasks, found.accuracy) == (2, 0.5)
+
+
+@pytest.mark.parametrize("gold", [None, {"a": "x"}])
+def test_the_tables_are_in_the_library_of_the_labels(gold):
+    labels = pd.DataFrame({"task": ["a", "b", "c"], "label": ["x", "y", "x"]})
+    found = crowdbp.evaluate(labels, {"a": "x", "b": "y", "c": "y"}, gold=gold)
+    assert isinstance(found.by_class, pd.DataFrame)
+    assert isinstance(found.calibration, pd.DataFrame)

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shard, Shards
+from crowdbp.engine.shards import Shard
 from crowdbp.runtime.arrays import Ints
 
 
@@ -24,22 +24,9 @@ class Confusion:
     count: Ints
 
 
-def confusion(posterior: Posterior) -> Confusion:
-    """Each worker's table."""
-    return _cells(posterior.shards, by_worker=True)
-
-
-def class_confusion(posterior: Posterior) -> Confusion:
-    """All workers' tables added up."""
-    return _cells(posterior.shards, by_worker=False)
-
-
-def level_confusion(posterior: Posterior, level: Ints, by_worker: bool) -> Confusion:
-    """Between the levels of a scale, where an answer of class c is nearest to `level[c]`."""
-    return _cells(posterior.shards, by_worker, level)
-
-
-def _cells(shards: Shards, by_worker: bool, level: Ints | None = None) -> Confusion:
+def confusion(posterior: Posterior, *, by_worker: bool, level: Ints | None = None) -> Confusion:
+    """Each worker's table, or their sum. On a scale, class c is nearest to the level `level[c]`."""
+    shards = posterior.shards
     keys, counts = np.concatenate(shards.each(_count_cells, by_worker, level), axis=1)
     order = np.argsort(keys, kind="stable")  # which only has to merge the shards' sorted runs
     first = np.flatnonzero(np.diff(keys[order], prepend=-1))

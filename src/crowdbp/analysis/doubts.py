@@ -1,6 +1,7 @@
 """How right the labels should be, and what to look at first."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,12 @@ from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards, Shard, Totals
 from crowdbp.models.registry import by_default, fit
-from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.arrays import Floats, Ints, starts
 
 GOLD_TRUST = 0.95  # the chance that a gold label is right, before the answers are seen
 MOST_JUDGED = 50_000  # answers, which judge a vote to within about a third of a point
+# A shard's count of tasks, and its columns of `Doubts`, but with the chance of being right.
+Found = tuple[int, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,9 @@ class Doubts:
     """Answers or gold labels that are probably wrong, the surest first."""
 
     task: Ints
-    worker: Ints | None  # None for gold
+    worker: Ints  # of an answer
     given: Ints  # the class in doubt
-    likely: Ints  # the class that it should probably be
+    likely: Any  # the class that it should probably be, or on a scale the number
     chance_wrong: Floats
 
 
@@ -45,13 +48,12 @@ def expected_accuracy(posterior: Posterior) -> float | None:
 
 def doubtful_answers(posterior: Posterior, limit: int = 100) -> Doubts:
     """The answers that the labels contradict most surely. Those on gold tasks are left out."""
-    return _worst(posterior.shards.each(_doubt_answers, limit), limit)
+    return worst(posterior.shards.each(_doubt_answers, limit), limit)
 
 
 def doubtful_gold(posterior: Posterior, limit: int = 100) -> Doubts:
     """The gold labels that are more likely wrong than right, given the answers."""
-    found = _worst(by_default(posterior).shards.each(_doubt_gold, limit), limit)
-    return Doubts(found.task, None, found.given, found.likely, found.chance_wrong)
+    return worst(by_default(posterior).shards.each(_doubt_gold, limit), limit)
 
 
 def _sample(shard: Shard, every: int) -> Shard:
@@ -74,18 +76,14 @@ def _add_open(shard: Shard, totals: Totals, confidence: Floats) -> None:
     totals["sums"] += confidence.sum(dtype=np.float64), len(confidence)
 
 
-# A shard's count of tasks; rows of task, worker, given and likely; the chance that each is right.
-Found = tuple[int, Ints, Floats]
-
-
 def _doubt_answers(shard: Shard, limit: int) -> Found:
     g, beliefs = shard.graph, shard.beliefs
     task, label = g.task(), beliefs.best()[0]
     e = np.flatnonzero((g.label != label[task]) & (g.gold == NO_GOLD)[task])
-    right = beliefs.p[beliefs.start[task[e]] + shard.slots[e]]
-    least = _least(right, limit)
+    right = beliefs.p[beliefs.start[task[e]] + shard.slots[e]].astype(np.float64)
+    least = least_likely(right, limit)
     e = e[least]
-    return g.n_tasks, np.stack([task[e], g.worker[e], g.label[e], label[task[e]]]), right[least]
+    return g.n_tasks, [task[e], g.worker[e], g.label[e], label[task[e]], right[least]]
 
 
 def _doubt_gold(shard: Shard, limit: int) -> Found:
@@ -95,22 +93,22 @@ def _doubt_gold(shard: Shard, limit: int) -> Found:
     x = beliefs.of(task, g.gold[task]).astype(np.float64)
     odds = GOLD_TRUST * (g.n_classes - 1) / (1 - GOLD_TRUST)
     right = x * odds / (x * odds + 1 - x)
-    least = _least(right, limit)
+    least = least_likely(right, limit)
     task = task[least]
-    return g.n_tasks, np.stack([task, 0 * task, g.gold[task], label[task]]), right[least]
+    return g.n_tasks, [task, 0 * task, g.gold[task], label[task], right[least]]
 
 
-def _least(right: Floats, limit: int) -> Ints:
+def least_likely(right: Floats, limit: int) -> Ints:
     """Where the `limit` smallest chances below a half are, in order. The earlier wins a tie."""
     bar = np.partition(right, limit)[limit] if limit < len(right) else 1
     places = np.flatnonzero((right <= bar) & (right < 0.5))
     return places[np.argsort(right[places], kind="stable")[:limit]]
 
 
-def _worst(parts: list[Found], limit: int) -> Doubts:
-    sizes, rows, chances = zip(*parts, strict=True)
-    task, worker, given, likely = np.concatenate(rows, axis=1).astype(np.int64)
-    task += np.repeat(np.cumsum([0, *sizes[:-1]]), [len(part) for part in chances])
-    right = np.concatenate(chances).astype(np.float64)
-    keep = _least(right, limit)
+def worst(parts: list[Found], limit: int) -> Doubts:
+    """The surest doubts of all the shards."""
+    sizes, columns = zip(*parts, strict=True)
+    task, worker, given, likely, right = map(np.concatenate, zip(*columns, strict=True))
+    task = task + np.repeat(starts(np.array(sizes))[:-1], [len(own[0]) for own in columns])
+    keep = least_likely(right, limit)
     return Doubts(task[keep], worker[keep], given[keep], likely[keep], 1 - right[keep])

@@ -138,9 +138,9 @@ def _evaluate(
     known = _known(truth, reading, "truth", either=gold is not None)
     known = lined_up(known, ours["task"], name)
     if gold is not None:
-        given = _known(gold, reading, "gold", either=True)
-        given = lined_up(given, ours["task"], Source.of(gold).name("The gold"))
-        known = known.filter(positions(known["task"], given["task"]) < 0)
+        used = _known(gold, reading, "gold", either=True)
+        used = lined_up(used, ours["task"], Source.of(gold).name("The gold"))
+        known = known.filter(positions(known["task"], used["task"]) < 0)
 
     if known.is_empty():
         raise InputError(

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.analysis.next.offers import Market, Offers, choose_offers
+from crowdbp.analysis.next.offers import Offers, Request, choose_offers
 from crowdbp.api.fitting import naming, result_of
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
@@ -25,7 +25,7 @@ from crowdbp.runtime.arrays import Ints
 from crowdbp.runtime.memory import require_memory
 from crowdbp.runtime.progress import log, step
 
-OFFER_BYTES = 100  # in the auction and in the table
+OFFER_BYTES = 100  # in the allocation and in the table
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
             pairs = None if listing is None else read_pairs(listing, columns)
             candidates[fitted] = _Candidates.of(fitted, pairs, result.questions, options)
     offers = {
-        fitted: choose_offers(fitted.every_batch, own.market) for fitted, own in candidates.items()
+        fitted: choose_offers(fitted.every_batch, own.request) for fitted, own in candidates.items()
     }
     if not result.several:
         (own,), (chosen,) = candidates.values(), offers.values()
@@ -78,10 +78,10 @@ def next_answers(answers: Any, options: NextOptions) -> NextAnswers:
     for fitted, budget, cap in zip(result.questions, budgets.tolist(), caps, strict=True):
         own = candidates[fitted]
         if budget and cap != 0:
-            own.market = replace(own.market, budget=budget, max_per_worker=cap)
-            offers[fitted] = choose_offers(fitted.every_batch, own.market)
+            own.request = replace(own.request, budget=budget, max_per_worker=cap)
+            offers[fitted] = choose_offers(fitted.every_batch, own.request)
         else:
-            own.market, offers[fitted] = replace(own.market, budget=0), _none_of(offers[fitted])
+            own.request, offers[fitted] = replace(own.request, budget=0), _none_of(offers[fitted])
     pairs = nw.from_native(result.table(lambda f: candidates[f].table(offers[f])), eager_only=True)
     pairs = nw.maybe_reset_index(pairs[np.argsort(-pairs["gain"].to_numpy(), kind="stable")])
     each = {
@@ -108,7 +108,7 @@ class _Candidates:
     fitted: Fitted
     tasks: Series
     workers: Series
-    market: Market
+    request: Request
 
     @classmethod
     def of(
@@ -132,8 +132,8 @@ class _Candidates:
         require_memory(OFFER_BYTES * most, f"Choosing {most:,} answers", "Lower the budget.")
         passed, least = _passed(question, tasks, workers), float(options.min_gain)
         cap = options.max_per_worker
-        market = Market(question.graph, budget, pairs, cap, least, passed, question.width)
-        return cls(fitted, tasks, workers, market)
+        request = Request(question.graph, budget, pairs, cap, least, passed, question.width)
+        return cls(fitted, tasks, workers, request)
 
     def table(self, offers: Offers) -> Frame:
         task, worker = self.tasks[offers.task], self.workers[offers.worker]
@@ -141,7 +141,7 @@ class _Candidates:
 
     def summary(self, offers: Offers) -> dict[str, Any]:
         return _summary(
-            offers, self.market, len(self.tasks), self.fitted.question.scale is not None
+            offers, self.request, len(self.tasks), self.fitted.question.scale is not None
         )
 
 
@@ -211,7 +211,7 @@ def _coded(ids: pl.Series, known: Series, what: str) -> tuple[Series, Ints]:
     return extended(known, new), codes
 
 
-def _summary(offers: Offers, market: Market, n_tasks: int, scaled: bool) -> dict[str, Any]:
+def _summary(offers: Offers, request: Request, n_tasks: int, scaled: bool) -> dict[str, Any]:
     n, total, trials = len(offers.gain), float(offers.gain.sum()), int(offers.trial.sum())
     tasks, workers = len(np.unique(offers.task)), len(np.unique(offers.worker))
     advice = []
@@ -228,18 +228,18 @@ def _summary(offers: Offers, market: Market, n_tasks: int, scaled: bool) -> dict
         advice.append(f"At the rate of the last one, it takes {price} to mend a label.")
     if trials:
         advice.append(f"Little-known workers are tried out on {counted(trials, 'answer')}.")
-    unspent = f"{market.budget - n:,} of the budget of {market.budget:,} is left."
-    all_gold = not n and bool((market.answered.gold != NO_GOLD).all())
-    if not market.budget:
+    unspent = f"{request.budget - n:,} of the budget of {request.budget:,} is left."
+    all_gold = not n and bool((request.answered.gold != NO_GOLD).all())
+    if not request.budget:
         advice.append("It gets none of the budget, since its answers would gain too little.")
     elif all_gold:
         advice.append(f"Every task has a gold label, so there is nothing to ask. {unspent}")
-    elif market.answered.n_classes == 1:
+    elif request.answered.n_classes == 1:
         advice.append(
             "Every answer is the same, so there is no doubt to settle. If workers have other "
             f"choices, name them all with --classes. {unspent}"
         )
-    elif offers.rules and market.available is None:
+    elif offers.rules and request.available is None:
         advice.append(
             "These workers are rules, which have given all their answers. List people to ask with "
             f"--available. {unspent}"
@@ -248,15 +248,15 @@ def _summary(offers: Offers, market: Market, n_tasks: int, scaled: bool) -> dict
         aim = "the reliability of a score" if scaled else "the chance of a right label"
         advice.append(
             "More answers are not worth buying: none would add "
-            f"{market.least_gain:g} to {aim}. {unspent}"
+            f"{request.least_gain:g} to {aim}. {unspent}"
         )
     elif offers.capped:
         cap = counted(offers.max_per_worker, "answer")
         advice.append(f"The workers worth asking have reached the cap of {cap} each. {unspent}")
-    elif n < market.budget:
+    elif n < request.budget:
         advice.append(f"No useful worker is left to ask on any task. {unspent}")
     return {
-        "budget": market.budget,
+        "budget": request.budget,
         "answers": n,
         "tasks": tasks,
         "workers": workers,

@@ -1,6 +1,6 @@
 """Each task's probability for each class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -137,6 +137,11 @@ class Beliefs:
         _normalise(self.start, weights)
         return replace(self, p=weights)
 
+    def clamped(self, gold: Ints) -> Floats:
+        """`p`, but with all of a gold task's on its known class."""
+        known = np.repeat(gold, np.diff(self.start))
+        return np.where(known == NO_GOLD, self.p, known == self.option)
+
     def each_unlisted(self) -> Floats:
         """For each task, the probability of any one class that it does not list."""
         last = self.start[1:] - 1
@@ -148,10 +153,26 @@ class Beliefs:
         if self.n_classes <= ALL_LISTED:
             return self.p.reshape(-1, self.n_classes)
         table = np.repeat(self.each_unlisted()[:, None], self.n_classes, axis=1)
-        task = np.repeat(np.arange(self.n_tasks), np.diff(self.start))
         listed = self.option != REST
-        table[task[listed], self.option[listed]] = self.p[listed]
+        table[self._task()[listed], self.option[listed]] = self.p[listed]
         return table
+
+    def columns(self) -> Iterator[Floats]:
+        """Those of `dense`, one at a time and in double precision."""
+        task, unlisted = self._task(), self.each_unlisted()
+        for code in range(self.n_classes):
+            p, listed = unlisted.astype(np.float64), np.flatnonzero(self.option == code)
+            p[task[listed]] = self.p[listed]
+            yield p
+
+    def as_answered(self, graph: Graph) -> "Beliefs":
+        """With many classes, one that no answer of a task names gets what an unlisted one has."""
+        if self.n_classes <= ALL_LISTED:
+            return self
+        others = self.option != REST
+        others[self._search(graph.task(), graph.label)] = False
+        p = np.where(others, self.by_task(self.each_unlisted()), self.p)
+        return self.normalised(p + np.float32(1e-30) * self.sizes)
 
     def of(self, task: Ints, label: Ints) -> Floats:
         """The probability that each `task[j]` has the class `label[j]`."""
@@ -168,20 +189,28 @@ class Beliefs:
         _best(self.start, self.option, self.p, self.n_classes, label, confidence, tie)
         return label, confidence, tie
 
+    def top_two(self) -> tuple[Floats, Floats]:
+        """The probabilities of each task's label and of its runner-up."""
+        top, second = np.empty(self.n_tasks), np.empty(self.n_tasks)
+        _top_two(self.start, self.option, self.p, self.n_classes, top, second)
+        return top, second
+
     def chosen(self, task: Ints, label: Ints) -> Floats:
-        """The chance that `label[j]` becomes the label of `task[j]`, if lots settle a tie."""
-        top, width = self.best()[1] - TIE, np.diff(self.start)
-        classes = np.where(self.option == REST, np.repeat(self.n_classes + 1 - width, width), 1)
-        tied = classes * (self.p / np.maximum(classes, 1) >= np.repeat(top, width))
+        """The chance that `label[j]` becomes the label of `task[j]`, if chance settles a tie."""
+        top, classes = self.best()[1] - TIE, self.sizes.astype(np.int64)
+        tied = classes * (self.p / np.maximum(classes, 1) >= self.by_task(top))
         winners = np.add.reduceat(tied, self.start[:-1])
         chance: Floats = (self.of(task, label) >= top[task]) / winners[task]
         return chance
 
+    def _task(self) -> Ints:
+        """The task of each option."""
+        return np.repeat(np.arange(self.n_tasks), np.diff(self.start))
+
     def _search(self, task: Ints, label: Ints) -> Ints:
         """Where each task lists the class, or else the option that follows it."""
         k = self.n_classes
-        owner = np.repeat(np.arange(self.n_tasks), np.diff(self.start))
-        keys = owner * (k + 1) + self.option % (k + 1)
+        keys = self._task() * (k + 1) + self.option % (k + 1)
         return np.searchsorted(keys, task.astype(np.int64) * (k + 1) + label)
 
 
@@ -209,6 +238,18 @@ def _best(
                 winner = option[j]
                 winners += 1
         label[i], confidence[i], tie[i] = winner, top, winners > 1
+
+
+@kernel
+def _top_two(start: Ints, option: Ints, p: Floats, k: int, top: Floats, second: Floats) -> None:
+    for i in range(len(top)):
+        best = next_best = 0.0
+        for j in range(start[i], start[i + 1]):
+            classes = k + 1 - (start[i + 1] - start[i]) if option[j] == REST else 1
+            for _ in range(min(classes, 2)):
+                each = p[j] / classes
+                best, next_best = max(best, each), max(next_best, min(best, each))
+        top[i], second[i] = best, next_best
 
 
 @kernel

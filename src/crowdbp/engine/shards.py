@@ -99,11 +99,7 @@ class Shard:
 
     def clamped(self) -> Floats:
         """The probabilities, but with all of a gold task's on its known class."""
-        beliefs, known = self.beliefs, self.graph.gold
-        if not self.has_gold():
-            return beliefs.p
-        gold = np.repeat(known, np.diff(beliefs.start))
-        return np.where(gold == NO_GOLD, beliefs.p, gold == beliefs.option)
+        return self.beliefs.clamped(self.graph.gold) if self.has_gold() else self.beliefs.p
 
     @cached_property
     def slots(self) -> Ints:
@@ -179,12 +175,12 @@ class LocalShards(Shards):
     def of(cls, whole: Graph | Shard, threads: int | None = None) -> "LocalShards":
         """Cut a graph, or a fitted one, into shards with equally many answers."""
         graph = whole if isinstance(whole, Graph) else whole.graph
-        lanes = max(1, min(threads or usable_cores(), graph.n_answers // FEWEST_ANSWERS))
-        count = lanes * (graph.n_answers // (lanes * MOST_ANSWERS) + 1)
+        threads = max(1, min(threads or usable_cores(), graph.n_answers // FEWEST_ANSWERS))
+        count = threads * (graph.n_answers // (threads * MOST_ANSWERS) + 1)
         inner = np.searchsorted(graph.start, np.arange(1, count) * (graph.n_answers / count))
         cuts = pairwise(sorted({0, *inner.tolist(), graph.n_tasks}))
         parts = (whole.part(*cut) for cut in cuts)
-        return cls([Shard.of(part) if isinstance(part, Graph) else part for part in parts], lanes)
+        return cls([Shard.of(part) if isinstance(part, Graph) else part for part in parts], threads)
 
     def total(self, job: Callable[..., None], shapes: Shapes, *args: Any) -> Totals:
         def add_up(calls: Iterator[list[Any]]) -> Totals:
@@ -193,11 +189,11 @@ class LocalShards(Shards):
                 job(shard, totals, *own)
             return totals
 
-        return add_totals(self._in_lanes(add_up, args))
+        return add_totals(self._on_threads(add_up, args))
 
     def each(self, job: Callable[..., T], *args: Any) -> list[T]:
-        lanes = self._in_lanes(lambda calls: [job(*call) for call in calls], args)
-        return [result for lane in lanes for result in lane]
+        runs = self._on_threads(lambda calls: [job(*call) for call in calls], args)
+        return [result for run in runs for result in run]
 
     def make(self, job: Callable[..., T], *args: Any) -> Pieces[T]:
         return Pieces(self.each(job, *args))
@@ -214,8 +210,8 @@ class LocalShards(Shards):
             n_tasks -= shard.graph.n_tasks
         return LocalShards(parts, self.threads)
 
-    def _in_lanes(self, work: Callable[[Iterator[list[Any]]], T], args: Sequence[Any]) -> list[T]:
-        """`work` is given, for each shard of its lane, the shard and its own arguments."""
+    def _on_threads(self, work: Callable[[Iterator[list[Any]]], T], args: Sequence[Any]) -> list[T]:
+        """`work` is given, for each shard of its thread's run, the shard and its own arguments."""
         calls = [
             [
                 arg.pieces[n] if isinstance(arg, Pieces | LocalShards) else arg
@@ -227,7 +223,7 @@ class LocalShards(Shards):
             return [work(iter(calls))]
         stopped = threading.Event()
 
-        def lane(number: int) -> T:
+        def run(number: int) -> T:
             first, stop = (len(calls) * n // self.threads for n in (number, number + 1))
             return work(call for call in calls[first:stop] if not stopped.is_set())
 
@@ -235,7 +231,7 @@ class LocalShards(Shards):
         # since Ctrl-C landing inside Numba's compiler can leave its lock held against the others.
         with ThreadPoolExecutor(self.threads) as pool:
             try:
-                return list(pool.map(lane, range(self.threads)))
+                return list(pool.map(run, range(self.threads)))
             finally:
                 stopped.set()
 

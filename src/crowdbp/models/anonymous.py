@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdbp.data.beliefs import REST
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards
@@ -55,8 +54,7 @@ def _count_pairs(shard: Shard) -> tuple[float, float]:
 
 def _believe(shard: Shard, a: float) -> None:
     beliefs, width = shard.beliefs, np.diff(shard.beliefs.start)
-    classes = np.where(beliefs.option == REST, np.repeat(beliefs.n_classes + 1 - width, width), 1)
-    weights = classes * (_votes(shard) + a) ** POWER
+    weights = beliefs.sizes * (_votes(shard) + a) ** POWER
     p = weights / np.repeat(np.add.reduceat(weights, beliefs.start[:-1]), width)
     beliefs.p[:] = p
     registry.withhold_certainty(shard)

@@ -22,7 +22,7 @@ def fit_question(shards: Shards, question: Question, options: FitOptions) -> Pos
     if options.model == "auto" and not question.has_workers:
         return fit_anonymous(shards)
     prior = None if options.prior is None else Prior.parse(options.prior)
-    return registry.fit(shards, options.model, prior, options.seed)
+    return registry.fit(shards, options.model, prior)
 
 
 def fit_notices(posterior: Posterior, options: FitOptions) -> list[str]:

@@ -9,7 +9,7 @@ from crowdbp.data.prior import Prior
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import FEWEST_ANSWERS, Shard, Shards, usable_cores
 from crowdbp.models.auto import fit_auto
-from crowdbp.models.baselines import fit_compared
+from crowdbp.models.baselines import fit_baseline
 from crowdbp.models.confusion import fit_confusion
 from crowdbp.models.counts import most_columns
 from crowdbp.models.majority import fit_majority
@@ -19,11 +19,9 @@ from crowdbp.models.skills import LEARNED_ATOMS
 NEARLY_SURE = np.float32(0.999999)  # the highest probability that six digits show as less than 1
 
 
-def fit(
-    shards: Shards, model: str = "auto", prior: Prior | None = None, seed: int = 0
-) -> Posterior:
+def fit(shards: Shards, model: str = "auto", prior: Prior | None = None) -> Posterior:
     """Fit the named model. The shards given are left as they are."""
-    posterior = _fit(shards.blank(), model, prior, seed)
+    posterior = _fit(shards.blank(), model, prior)
     posterior.shards.each(withhold_certainty)
     return replace(posterior, model=model)
 
@@ -33,14 +31,14 @@ def by_default(posterior: Posterior) -> Posterior:
     return posterior if posterior.crowd else fit(posterior.shards)
 
 
-def _fit(shards: Shards, model: str, prior: Prior | None, seed: int) -> Posterior:
+def _fit(shards: Shards, model: str, prior: Prior | None) -> Posterior:
     if model == "auto":
         return fit_auto(shards, prior)
     if model == "one-coin":
         return fit_one_coin(shards, prior)
     if model == "confusion":
         return fit_confusion(shards)
-    return fit_majority(shards) if model == "majority" else fit_compared(shards, model, seed)
+    return fit_majority(shards) if model == "majority" else fit_baseline(shards, model)
 
 
 def withhold_certainty(shard: Shard) -> None:
@@ -52,15 +50,15 @@ def withhold_certainty(shard: Shard) -> None:
 
 def memory_needed(model: str, n_tasks: int, n_workers: int, n_classes: int, n_answers: int) -> int:
     """Roughly the most bytes that a fit adds to the graph, from the sizes of its arrays."""
-    lanes = min(usable_cores(), n_answers // FEWEST_ANSWERS + 1)
+    threads = min(usable_cores(), n_answers // FEWEST_ANSWERS + 1)
     # With many classes a task lists only those named, which are seldom more than ALL_LISTED.
     options = min(n_classes, ALL_LISTED)
     if n_classes > ALL_LISTED:
         options = min(options, n_answers // n_tasks + 1)
     arrays = {"auto": 14, "confusion": 4}.get(model, 3)  # of a number for each option of each task
     beliefs = 16 * n_tasks + 4 * arrays * n_tasks * options
-    coin = 4 * n_answers + n_workers * LEARNED_ATOMS * (8 + 8 * lanes)
+    coin = 4 * n_answers + n_workers * LEARNED_ATOMS * (8 + 8 * threads)
     if model not in ("auto", "confusion"):
         return beliefs + coin
     cells = n_workers * (most_columns(n_workers, n_classes, n_answers) + 2) ** 2
-    return beliefs + coin + cells * (8 + 8 * lanes)
+    return beliefs + coin + cells * (8 + 8 * threads)

@@ -1,20 +1,12 @@
-"""Weighted votes, and the two methods that alternate them with rating workers: EM and AMF.
-
-Both follow Liu, Peng and Ihler, "Variational Inference for Crowdsourcing", NIPS 2012. Unlike belief
-propagation they keep one accuracy a worker, and let an answer vouch for the worker who gave it.
-"""
+"""Votes in which each answer counts by its log odds, and the choice between mirror solutions."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from crowdbp.data.beliefs import REST
 from crowdbp.data.graph import NO_GOLD
-from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
-from crowdbp.engine.sweeps import run
-from crowdbp.models.majority import fit_majority
+from crowdbp.engine.shards import Shard, Shards, Tasks, Totals
 from crowdbp.models.task_steps import clamped
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
@@ -23,46 +15,6 @@ DOUBT = 1e-6  # no accuracy, and no belief but gold's, comes closer than this to
 # Sums of multiples of this are exact, so that their order cannot decide which way a tie falls.
 GRAIN = 2.0**-26
 TYPICAL = 0.75  # of the mean margin; wrong labels are won by about half of it
-# A Beta(2, 1) prior's imagined answers, right and wrong: EM takes the mode and AMF the mean.
-IMAGINED = {"em": (1, 0), "amf": (2, 1)}
-
-
-@dataclass(frozen=True)
-class MeanField:
-    """Shares each worker's weight."""
-
-    name: str
-    n_classes: int
-    answers: Floats  # of each worker
-
-    def begin(self, shard: Shard) -> None:
-        """There are no messages, only beliefs."""
-
-    def shapes(self, shared: Floats) -> Shapes:
-        return {"right": shared.shape}
-
-    def sweep(self, shard: Shard, messages: None, shared: Floats, totals: Totals) -> float:
-        return weigh(shard, shared, shard.graph.worker, totals["right"])
-
-    def update(self, shared: Floats, totals: Totals) -> Floats:
-        return self.rate(totals["right"])
-
-    def rate(self, expected_right: Floats) -> Floats:
-        right, wrong = IMAGINED[self.name]
-        accuracy = (expected_right + right) / np.maximum(self.answers + right + wrong, 1)
-        return log_odds(accuracy, self.n_classes)
-
-
-def fit_mean_field(shards: Shards, name: str) -> Posterior:
-    """Start from the vote, and once more from the opposite if that ends on the mirror solution."""
-    model = MeanField(name, shards.n_classes, answers_per_worker(shards))
-    fit_majority(shards)
-    start = model.rate(shards.total(_count_expected, {"right": (shards.n_workers,)})["right"])
-    done = run(model, shards, start)
-    if not is_mirrored(shards, done.shared):
-        return Posterior(shards, name, done.sweeps, done.converged)
-    again = run(model, shards, -done.shared)
-    return Posterior(shards, name, done.sweeps + again.sweeps, again.converged)
 
 
 def log_odds(accuracy: Floats, n_classes: int) -> Floats:
@@ -77,10 +29,8 @@ def weigh(shard: Shard, weight: Floats, voter: Ints, right: Floats) -> float:
 
     Adds each voter's expected number of right answers to `right`, and returns the squared change.
     """
-    g, b = shard.graph, shard.beliefs
-    return _weigh(
-        g.start, voter, shard.slots, g.gold, g.n_classes, b.start, b.option, b.p, weight, right
-    )
+    tasks = shard.tasks._replace(worker=voter)
+    return _weigh(tasks, shard.graph.n_classes, weight, shard.beliefs.p, right)
 
 
 def answers_per_worker(shards: Shards) -> Floats:
@@ -89,11 +39,6 @@ def answers_per_worker(shards: Shards) -> Floats:
 
 def _count(shard: Shard, totals: Totals) -> None:
     totals["answers"] += np.bincount(shard.graph.worker, minlength=shard.graph.n_workers)
-
-
-def _count_expected(shard: Shard, totals: Totals) -> None:
-    right = np.rint(shard.clamped()[shard.places()] / GRAIN) * GRAIN
-    totals["right"] += np.bincount(shard.graph.worker, right, shard.graph.n_workers)
 
 
 def is_mirrored(shards: Shards, weight: Floats) -> bool:
@@ -119,13 +64,10 @@ def _check_gold(shard: Shard, totals: Totals, weight: Floats) -> None:
 
 
 @kernel
-def _weigh(
-    start: Ints, voter: Ints, slot: Ints, gold: Ints, k: int, first: Ints, option: Ints, p: Floats,
-    weight: Floats, right: Floats,
-) -> float:  # fmt: skip
+def _weigh(tasks: Tasks, k: int, weight: Floats, p: Floats, right: Floats) -> float:
     """b(s) is proportional to exp(the sum of the weights of the answers that name s)."""
-    score = np.empty(k + 1)
-    change = 0.0
+    start, voter, _, slot, gold, first, option = tasks
+    score, change = np.empty(k + 1), 0.0
     for i in range(len(gold)):
         at, width = first[i], first[i + 1] - first[i]
         for j in range(width):

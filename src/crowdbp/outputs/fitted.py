@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
+from crowdbp.analysis import doubts
 from crowdbp.analysis.review.claims import every_claim
 from crowdbp.analysis.review.precision import Accepted, accept
 from crowdbp.analysis.review.sample import Sample, sample_of
@@ -110,6 +111,20 @@ class Fitted:
         q, shards = self.question, cast(LocalShards, self.posterior.shards)
         groups = Groups.of(q.task_table.select(self.options.by), q.n_tasks)
         return Estimator(q, Shard.join(shards.pieces), self.sample, groups)
+
+    def doubtful_answers(self, limit: int) -> doubts.Doubts:
+        if not self.question.scale:
+            return doubts.doubtful_answers(self.posterior, limit)
+        from crowdbp.analysis.scale_doubts import doubtful_answers
+
+        return doubtful_answers(self.on_scale, limit)
+
+    def doubtful_gold(self, limit: int) -> doubts.Doubts:
+        if not self.question.scale:
+            return doubts.doubtful_gold(self.posterior, limit)
+        from crowdbp.analysis.scale_doubts import doubtful_gold
+
+        return doubtful_gold(self.on_scale, limit)
 
     def state(self) -> State:
         return self.joined.state if self.joined else state_of(self.question)

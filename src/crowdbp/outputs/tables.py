@@ -5,24 +5,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdbp.analysis.doubts import Doubts
 from crowdbp.data.beliefs import TIE, Beliefs
 from crowdbp.io.columns import Series, as_text
 from crowdbp.io.writing.tabulate import Frame, pick, table
+from crowdbp.outputs import scale_tables
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 from crowdbp.runtime.memory import require_memory
+from crowdbp.runtime.progress import log
 
 MOST_COLUMNS = 50  # past this many classes, their probabilities are given on request only
 
 
 def labels(fitted: Fitted) -> Frame:
     q = fitted.question
-    answers = q.graph.answers_per_task()
+    answers, probabilities = q.graph.answers_per_task(), fitted.options.probabilities
+    if q.scale:
+        return scale_tables.labels_of(q.tasks, q.scale, answers, fitted.scores, probabilities)
     if q.options is not None:
         return sets_of(
             q.tasks.gather_every(q.width), q.options, answers[:: q.width], fitted.beliefs
         )
-    return labels_of(q.tasks, q.classes, answers, fitted.beliefs, fitted.options.probabilities)
+    return labels_of(q.tasks, q.classes, answers, fitted.beliefs, probabilities)
 
 
 def labels_of(
@@ -70,6 +75,8 @@ def class_probabilities(beliefs: Beliefs, confidence: Floats, tie: Flags) -> Flo
 
 def workers(fitted: Fitted) -> Frame:
     fitted.question.require_workers("table of workers")
+    if fitted.question.scale:
+        return scale_tables.workers(fitted)
     q, ratings = fitted.question, fitted.ratings
     return table(
         q.workers,
@@ -85,33 +92,38 @@ def workers(fitted: Fitted) -> Frame:
 
 
 def confusion(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.confusion import confusion
-
     fitted.question.require_workers("confusion table for each")
-    q, found = fitted.question, confusion(fitted.every_batch)
-    assert found.worker is not None
-    label, answer = q.classes[found.label], q.classes[found.answer]
-    return table(
-        label, worker=q.workers[found.worker], label=label, answer=answer, count=found.count
-    )
+    return _confusion(fitted, by_worker=True)
 
 
 def class_confusion(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.confusion import class_confusion
+    return _confusion(fitted, by_worker=False)
 
-    classes, found = fitted.question.classes, class_confusion(fitted.posterior)
-    label, answer = classes[found.label], classes[found.answer]
-    return table(label, label=label, answer=answer, count=found.count)
+
+def _confusion(fitted: Fitted, by_worker: bool) -> Frame:
+    from crowdbp.analysis.confusion import confusion
+
+    q, level = fitted.question, None
+    if q.scale and q.values is not None:
+        level = q.scale.nearest_level(q.values)
+        if not q.scale.labelled:
+            log.warning("The scale %s has no levels, so its confusion table is empty.", q.scale)
+    posterior = fitted.every_batch if by_worker else fitted.posterior
+    found = confusion(posterior, by_worker=by_worker, level=level)
+    who = {} if found.worker is None else {"worker": q.workers[found.worker]}
+    label, answer = (
+        scale_tables.levels(q.scale, codes) if q.scale else q.classes[codes]
+        for codes in (found.label, found.answer)
+    )
+    return table(q.workers, **who, label=label, answer=answer, count=found.count)
 
 
 def kappas(fitted: Fitted) -> Frame:
     from crowdbp.analysis.kappa import cohen_kappas
 
-    fitted.question.require_workers("kappas")
-    ids, found = (
-        fitted.question.workers,
-        cohen_kappas(fitted.every_batch.shards, fitted.question.values),
-    )
+    q = fitted.question
+    q.require_workers("kappas")
+    ids, found = q.workers, cohen_kappas(fitted.every_batch.shards, q.values)
     weighted = {"weighted_kappa": found.weighted, "linear_kappa": found.linear}
     return table(
         ids,
@@ -120,33 +132,21 @@ def kappas(fitted: Fitted) -> Frame:
         shared=found.shared,
         agreement=found.agreement,
         kappa=found.kappa,
-        **(weighted if fitted.question.scale else {}),
+        **(weighted if q.scale else {}),
     )
 
 
 def doubtful_answers(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.doubts import doubtful_answers
-
-    q, found = fitted.question, doubtful_answers(fitted.posterior, fitted.options.doubts)
-    assert found.worker is not None
-    return table(
-        q.tasks,
-        **fitted.task_columns(found.task),
-        worker=q.workers[found.worker],
-        answer=q.classes[found.given],
-        likely=q.classes[found.likely],
-        chance_wrong=found.chance_wrong,
-    )
+    q, found = fitted.question, fitted.doubtful_answers(fitted.options.doubts)
+    return _doubts(fitted, found, worker=q.workers[found.worker], answer=q.classes[found.given])
 
 
 def doubtful_gold(fitted: Fitted) -> Frame:
-    from crowdbp.analysis.doubts import doubtful_gold
+    found = fitted.doubtful_gold(fitted.options.doubts)
+    return _doubts(fitted, found, gold=fitted.question.classes[found.given])
 
-    q, found = fitted.question, doubtful_gold(fitted.posterior, fitted.options.doubts)
-    return table(
-        q.tasks,
-        **fitted.task_columns(found.task),
-        gold=q.classes[found.given],
-        likely=q.classes[found.likely],
-        chance_wrong=found.chance_wrong,
-    )
+
+def _doubts(fitted: Fitted, found: Doubts, **given: Series) -> Frame:
+    q, tasks = fitted.question, fitted.task_columns(found.task)
+    likely = found.likely.astype(np.float32) if q.scale else q.classes[found.likely]
+    return table(q.tasks, **tasks, **given, likely=likely, chance_wrong=found.chance_wrong)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbp.analysis.confusion import class_confusion
+from crowdbp.analysis.confusion import confusion
 from crowdbp.analysis.workers import MEANINGS, VERDICTS
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.report.words import Names
@@ -89,7 +89,7 @@ class ClassFacts:
 
     def __init__(self, fitted: Fitted, label: Ints) -> None:
         names, k = Names(fitted.question), fitted.question.graph.n_classes
-        cells = class_confusion(fitted.posterior)
+        cells = confusion(fitted.posterior, by_worker=False)
         answered = fitted.question.graph.answers_per_task() > 0
         tasks = np.bincount(label[answered], minlength=k)
         shown = np.sort(np.argsort(-tasks, kind="stable")[:GRID])

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdbp.analysis.doubts import doubtful_gold
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.models.majority import fit_majority
 from crowdbp.outputs.fitted import Fitted
@@ -131,7 +130,7 @@ class LabelFacts:
         """Here the label and confidence are what the answers say, and the rival is the gold."""
         if self.open.all():
             return []
-        found = doubtful_gold(self.fitted.posterior, ROWS)
+        found = self.fitted.doubtful_gold(ROWS)
         return [
             self._row(task, given)._replace(label=self.names.label(likely), confidence=chance)
             for task, given, likely, chance in zip(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdbp.analysis.workers.habits import MEANINGS, VERDICTS, Habits, stray_gold
+from crowdbp.analysis.workers.habits import MEANINGS, VERDICTS, Habits
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.models.scale.fit import NEAR_NOISE
 from crowdbp.outputs.fitted import Fitted
@@ -46,7 +46,7 @@ def scale_facts(fitted: Fitted) -> dict[str, Any]:
     workers = _workers(habits, names)
     counts = np.bincount(habits.verdict, minlength=len(VERDICTS)).tolist()
     verdicts = dict(zip(VERDICTS, counts, strict=True))
-    gold = stray_gold(fitted.on_scale, TASKS)
+    gold = fitted.doubtful_gold(TASKS)
     reliability = fitted.posterior.findings["reliability"]
     return {
         "figure": lambda number, sign="": f"{number:{sign}z,.{digits}f}",

@@ -12,7 +12,6 @@ from crowdbp.analysis.estimates.differences import differences
 from crowdbp.analysis.estimates.means import Known, Means, measured, opinion
 from crowdbp.analysis.review.claims import blind_beliefs
 from crowdbp.analysis.review.sample import Sample
-from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.question import Question
 from crowdbp.engine.shards import Shard
 from crowdbp.errors import InputError
@@ -147,7 +146,7 @@ class Estimator:
             for guess, truth in zip(ticked.T, gold.T, strict=True):
                 yield guess.astype(np.float64), Known(tasks, truth.astype(np.float64), weight)
         else:
-            for code, guess in enumerate(_each_class(beliefs)):
+            for code, guess in enumerate(beliefs.columns()):
                 yield guess, Known(tasks, (gold[:, 0] == code).astype(np.float64), weight)
 
 
@@ -156,16 +155,6 @@ def items_of(columns: pl.DataFrame, n_tasks: int) -> Ints:
     items = Groups.of(columns, n_tasks)
     blank = items.keys.select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()
     return np.where(blank[items.of_task], -1, items.of_task)
-
-
-def _each_class(beliefs: Beliefs) -> Iterator[Floats]:
-    """One at a time, since a table of many classes would be large."""
-    owner = np.repeat(np.arange(beliefs.n_tasks), np.diff(beliefs.start))
-    unlisted = beliefs.each_unlisted()
-    for code in range(beliefs.n_classes):
-        p, listed = unlisted.astype(np.float64), np.flatnonzero(beliefs.option == code)
-        p[owner[listed]] = beliefs.p[listed]
-        yield p
 
 
 def _ranks(column: pl.Series) -> Ints:

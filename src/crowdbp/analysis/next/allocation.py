@@ -1,119 +1,125 @@
-"""Hand out answers one at a time, each where it gains most."""
+"""Greedy allocation: hand out answers one at a time, each where it gains most."""
 
 import heapq
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdbp.analysis.next.gain import removed
 from crowdbp.analysis.workers.record import NOBODY
 from crowdbp.runtime.arrays import Floats, Ints
-from crowdbp.runtime.jit import kernel
+from crowdbp.runtime.jit import helper, kernel
 
 NEAR_ENOUGH = 0.95  # of the best gain; without slack, each full worker would re-rank every task
 
 
-@dataclass(frozen=True)
-class Lots:
+class OpenTasks(NamedTuple):
     """The tasks on offer. Each holds one question, or with tick lists one for each option."""
 
     error: Floats  # tasks by questions
     margin: Floats
     discount: Floats  # the part of an answer's information that is new to each task
+    removed: Floats  # the share of the error that information removes, as `gain.removed` reads it
     start: Ints  # as in a Graph; tasks past its end have no answers
     worker: Ints
     first_passed: Ints  # likewise, but for every task, the workers who were asked in vain
     passed: Ints
-    available: tuple[Ints, Ints] | None  # tasks and workers; None for any pair
-    removed: Floats  # the share of the error that information removes, as `gain.removed` reads it
 
 
-class Auction:
+class Workers(NamedTuple):
+    information: Floats  # in one answer of each
+    group: Ints  # of duplicates, of whom a task gets only one
+    room: Ints  # the answers that each can still take
+
+
+class Queue(NamedTuple):
+    """Task i is offered to the first in `workers[place[i]:stop[i]]` who is free and new to it."""
+
+    workers: Ints
+    place: Ints
+    stop: Ints
+    shared: bool  # all tasks have the same workers, so a full one can be dropped for good
+
+
+class Made(NamedTuple):
+    """The offers so far."""
+
+    offers: Ints  # a row each: the task, the worker, and the task's offer before
+    gain: Floats
+    latest: Ints  # each task's last offer
+    held: Floats  # the information on order for each task
+
+
+class Allocation:
     """Rounds of offers, each of which allows for those before it."""
 
-    def __init__(self, lots: Lots, information: Floats, voice: Ints, most: int) -> None:
-        self.lots, self.information, self.voice = lots, information, voice.astype(np.int64)
-        n = len(lots.error)
-        self.held = np.zeros(n)  # the information already on order for each task
-        self.latest = np.full(n, NOBODY, np.int64)  # each task's last offer
-        self.offers = np.empty((most, 3), np.int64)  # task, worker, the task's offer before
-        self.gain = np.empty(most)
-        self.count = 0
+    def __init__(
+        self, tasks: OpenTasks, available: tuple[Ints, Ints] | None, information: Floats,
+        group: Ints, most: int,
+    ) -> None:  # fmt: skip
+        self.tasks, self.available, self.count, n = tasks, available, 0, len(tasks.error)
+        self.information, self.group = information, group.astype(np.int64)
+        latest = np.full(n, NOBODY, np.int64)
+        self.made = Made(np.empty((most, 3), np.int64), np.empty(most), latest, np.zeros(n))
 
-    def sell(self, ranked: Ints, room: Ints, budget: int, least_gain: float) -> bool:
+    def offer(self, ranked: Ints, room: Ints, budget: int, least_gain: float) -> bool:
         """Offer up to `budget` answers to the `ranked` workers, who each take `room[u]` at most.
 
         None gains less than `least_gain`. Return whether some pair could still be asked.
         """
-        lots, n, room = self.lots, len(self.held), room.astype(np.int64)
-        if lots.available is None:
-            queue, place, stop = ranked, np.zeros(n, np.int64), np.full(n, len(ranked))
-        else:
-            task, worker = lots.available
-            rank = np.full(len(room), len(ranked))
-            rank[ranked] = np.arange(len(ranked))
-            keys = task.astype(np.int64) * len(room) + rank[worker]
-            keys = np.sort(keys[rank[worker] < len(ranked)])
-            queue = ranked[keys % len(room)]
-            cuts = np.searchsorted(keys, np.arange(n + 1) * len(room))
-            place, stop = cuts[:-1].copy(), cuts[1:]
-        self.count = _sell(
-            lots.error, lots.margin, lots.discount, lots.start, lots.worker,
-            lots.first_passed, lots.passed,
-            queue.astype(np.int64), place, stop, lots.available is None,
-            self.information, self.voice, room, lots.removed, least_gain,
-            self.held, self.latest, self.offers, self.gain,
-            self.count, min(self.count + budget, len(self.gain)),
-        )  # fmt: skip
-        return bool((room[queue[place[place < stop]]] > 0).any())
+        queue = self._queue(ranked.astype(np.int64))
+        workers = Workers(self.information, self.group, room.astype(np.int64))
+        end = min(self.count + budget, len(self.made.gain))
+        self.count = _offer(self.tasks, workers, queue, self.made, least_gain, self.count, end)
+        return bool((workers.room[queue.workers[queue.place[queue.place < queue.stop]]] > 0).any())
 
     def load(self) -> Ints:
-        return np.bincount(self.offers[: self.count, 1], minlength=len(self.voice))
+        return np.bincount(self.made.offers[: self.count, 1], minlength=len(self.group))
+
+    def _queue(self, ranked: Ints) -> Queue:
+        n, n_workers = len(self.tasks.error), len(self.group)
+        if self.available is None:
+            return Queue(ranked, np.zeros(n, np.int64), np.full(n, len(ranked)), True)
+        task, worker = self.available
+        rank = np.full(n_workers, len(ranked))
+        rank[ranked] = np.arange(len(ranked))
+        keys = task.astype(np.int64) * n_workers + rank[worker]
+        keys = np.sort(keys[rank[worker] < len(ranked)])
+        cuts = np.searchsorted(keys, np.arange(n + 1) * n_workers)
+        return Queue(ranked[keys % n_workers], cuts[:-1].copy(), cuts[1:], False)
 
 
 @kernel
-def _sell(
-    error: Floats, margin: Floats, discount: Floats, start: Ints, worker: Ints,
-    first_passed: Ints, passed: Ints, queue: Ints, place: Ints, stop: Ints, one_queue: bool,
-    information: Floats, voice: Ints, room: Ints, table: Floats, least_gain: float,
-    held: Floats, latest: Ints, offers: Ints, gains: Floats, count: int, end: int,
-) -> int:  # fmt: skip
-    """Task i takes the first worker in `queue[place[i]:stop[i]]` who is free and new to it.
+def _offer(
+    tasks: OpenTasks, workers: Workers, queue: Queue, made: Made, least: float, count: int, end: int
+) -> int:
+    """Lazy greedy choice: a task's gain only falls, as it gets offers and as workers fill up.
 
-    A task's gain falls as it gets offers and as workers fill up, so the heap holds old gains as
-    bounds, and renews one only when it comes to the top.
+    So the heap holds old gains as bounds, and renews one only when it comes to the top.
     """
+    (information, group, room), (waiting, place, stop, shared) = workers, queue
+    offers, gains, latest, held = made
     heap = [(0.0, 0)]
     heap.pop()
-    heard = np.full(len(voice), NOBODY, np.int64)  # the last task seen to have each voice
+    asked = np.full(len(group), NOBODY, np.int64)  # the last task seen to have each group
     head = unseen = 0
     while count < end and (heap or unseen < len(held)):
         first_look = unseen < len(held)
         i = unseen if first_look else heapq.heappop(heap)[1]
         unseen += first_look
-        if i < len(start) - 1:
-            for e in range(start[i], start[i + 1]):
-                heard[voice[worker[e]]] = i
-        for e in range(first_passed[i], first_passed[i + 1]):
-            heard[voice[passed[e]]] = i
-        offer = latest[i]
-        while offer != NOBODY:
-            heard[voice[offers[offer, 1]]], offer = i, offers[offer, 2]
-        while one_queue and head < len(queue) and room[queue[head]] <= 0:
+        _mark_asked(tasks, made, group, i, asked)
+        while shared and head < len(waiting) and room[waiting[head]] <= 0:
             head += 1
         j = max(place[i], head)
-        while j < stop[i] and (room[queue[j]] <= 0 or heard[voice[queue[j]]] == i):
+        while j < stop[i] and (room[waiting[j]] <= 0 or asked[group[waiting[j]]] == i):
             j += 1
         place[i] = j
         if j >= stop[i]:
             continue
-        u, gain = queue[j], 0.0
-        more = held[i] + discount[i] * information[u]
-        for q in range(error.shape[1]):
-            m = margin[i, q]
-            gain += error[i, q] * (removed(table, m, more) - removed(table, m, held[i]))
-        gain /= error.shape[1]
-        if gain < least_gain or gain <= 0:
+        u = waiting[j]
+        more = held[i] + tasks.discount[i] * information[u]
+        gain = _gain(tasks, i, held[i], more)
+        if gain < least or gain <= 0:
             continue
         if not first_look and (not heap or gain >= -NEAR_ENOUGH * heap[0][0]):
             offers[count, 0], offers[count, 1], offers[count, 2] = i, u, latest[i]
@@ -122,3 +128,26 @@ def _sell(
             count += 1
         heapq.heappush(heap, (-gain, i))
     return count
+
+
+@helper
+def _mark_asked(tasks: OpenTasks, made: Made, group: Ints, i: int, asked: Ints) -> None:
+    """The groups who have answered task i, passed it over, or been offered it."""
+    if i < len(tasks.start) - 1:
+        for e in range(tasks.start[i], tasks.start[i + 1]):
+            asked[group[tasks.worker[e]]] = i
+    for e in range(tasks.first_passed[i], tasks.first_passed[i + 1]):
+        asked[group[tasks.passed[e]]] = i
+    offer = made.latest[i]
+    while offer != NOBODY:
+        asked[group[made.offers[offer, 1]]], offer = i, made.offers[offer, 2]
+
+
+@helper
+def _gain(tasks: OpenTasks, i: int, held: float, more: float) -> float:
+    """The mean over task i's questions of error * (removed(more) - removed(held))."""
+    error, table, gain = tasks.error, tasks.removed, 0.0
+    for q in range(error.shape[1]):
+        margin = tasks.margin[i, q]
+        gain += error[i, q] * (removed(table, margin, more) - removed(table, margin, held))
+    return float(gain / error.shape[1])

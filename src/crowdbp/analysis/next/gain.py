@@ -10,9 +10,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from crowdbp.data.beliefs import REST, Beliefs
-from crowdbp.runtime.arrays import Floats, Ints
-from crowdbp.runtime.jit import helper, kernel
+from crowdbp.data.beliefs import Beliefs
+from crowdbp.runtime.arrays import Floats
+from crowdbp.runtime.jit import helper
 
 POINTS = 128  # along each side of the table
 MOST_MARGIN = 16.0  # log odds; past this nothing is left to gain
@@ -27,8 +27,7 @@ def information(skill: Floats) -> Floats:
 
 def contests(beliefs: Beliefs) -> tuple[Floats, Floats]:
     """Each task's chance of a wrong label, and the label's log odds against the runner-up."""
-    top, second = np.empty(beliefs.n_tasks), np.empty(beliefs.n_tasks)
-    _top_two(beliefs.start, beliefs.option, beliefs.p, beliefs.n_classes, top, second)
+    top, second = beliefs.top_two()
     return np.maximum(1 - top, 0), np.log(top / np.maximum(second, 1e-30))
 
 
@@ -65,15 +64,3 @@ def removed(table: Floats, margin: float, held: float) -> float:
     near = table[i, j] + part * (table[i, j + 1] - table[i, j])
     far = table[i + 1, j] + part * (table[i + 1, j + 1] - table[i + 1, j])
     return float(near + (x - i) * (far - near))
-
-
-@kernel
-def _top_two(start: Ints, option: Ints, p: Floats, k: int, top: Floats, second: Floats) -> None:
-    for i in range(len(top)):
-        best = next_best = 0.0
-        for j in range(start[i], start[i + 1]):
-            classes = k + 1 - (start[i + 1] - start[i]) if option[j] == REST else 1
-            for _ in range(min(classes, 2)):
-                each = p[j] / classes
-                best, next_best = max(best, each), max(next_best, min(best, each))
-        top[i], second[i] = best, next_best

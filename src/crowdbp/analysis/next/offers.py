@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdbp.analysis.next.allocation import Auction, Lots
+from crowdbp.analysis.next.allocation import Allocation, OpenTasks
 from crowdbp.analysis.next.gain import contests, error_removed, information, variance_removed
 from crowdbp.analysis.workers.record import Record
 from crowdbp.analysis.workers.verdicts import FEWEST_CHECKED, skill_bounds
@@ -21,11 +21,11 @@ TRIALS = 20  # one answer in this many goes to a little-known worker
 TRIAL_ANSWERS = 2  # for each of them, in one round
 USUAL_ANSWERS = 14.0  # the crowd's accuracy counts as this many answers of each worker
 RARE = 0.1  # of an even share; rarer classes count for no more than this
-NONE = np.empty(0, np.int64)
+_NO_IDS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
-class Market:
+class Request:
     """What can be asked. Numbers past those of the fitted tasks and workers are newcomers."""
 
     answered: Graph  # the tasks on offer, which are the first of those fitted
@@ -33,7 +33,7 @@ class Market:
     available: tuple[Ints, Ints] | None = None  # tasks and workers; None for any pair
     max_per_worker: int | None = None
     least_gain: float = BudgetOptions.min_gain
-    passed: tuple[Ints, Ints] = (NONE, NONE)  # pairs that were asked and gave no answer
+    passed: tuple[Ints, Ints] = (_NO_IDS, _NO_IDS)  # pairs that were asked and gave no answer
     questions: int = 1  # with tick lists, this many of the graph's tasks make one task on offer
 
 
@@ -52,20 +52,20 @@ class Offers:
     rules: bool = False  # most answers so far come from labelling rules
 
 
-def choose_offers(posterior: Posterior, market: Market) -> Offers:
+def choose_offers(posterior: Posterior, request: Request) -> Offers:
     """Where the model's confidence is no probability, the default model's is used."""
-    named = 0 if market.available is None else int(market.available[1].max(initial=0)) + 1
+    named = 0 if request.available is None else int(request.available[1].max(initial=0)) + 1
     n = max(posterior.shards.n_workers, named)
     if isinstance(posterior, ScalePosterior):
-        return _offers_on_scale(posterior, market, n)
+        return _offers_on_scale(posterior, request, n)
     judged = by_default(posterior)
     record, beliefs = Record.of(judged), (posterior if posterior.calibrated else judged).beliefs()
     crowd, skill = record.crowd, _expected_skills(record, n)
     if rules := bool(crowd.rules.any()):  # a rule has said all that it will; others must be listed
-        skill[: len(crowd.rules)][crowd.rules | (market.available is None)] = 0
-    voice = np.r_[crowd.group, len(crowd.group) : n]
-    lots = _lots(market, beliefs, record.counts.shares, min(crowd.error_correlation, 0.99))
-    offers = _allot(lots, market, information(skill), voice, record.answers, record.checked)
+        skill[: len(crowd.rules)][crowd.rules | (request.available is None)] = 0
+    group = np.r_[crowd.group, len(crowd.group) : n]
+    tasks = _open_tasks(request, beliefs, record.counts.shares, min(crowd.error_correlation, 0.99))
+    offers = _allot(tasks, request, information(skill), group, record.answers, record.checked)
     return replace(offers, rules=rules)
 
 
@@ -94,97 +94,95 @@ def _expected_skills(record: Record, n: int) -> Floats:
     return skill
 
 
-def _offers_on_scale(posterior: ScalePosterior, market: Market, n: int) -> Offers:
+def _offers_on_scale(posterior: ScalePosterior, request: Request, n: int) -> Offers:
     """An answer gains the variance that it takes from its task's score, where all tasks have 1."""
-    graph = market.answered
+    graph = request.answered
     variance = posterior.scores().variance[: graph.n_tasks] * (graph.gold == NO_GOLD)
-    variance = np.pad(variance, (0, _new_tasks(market)), constant_values=1)
+    variance = np.pad(variance, (0, _new_tasks(request)), constant_values=1)
     column = variance[:, None].copy()
-    lots = _on_offer(market, column, 0 * column, variance, variance_removed())
+    tasks = _on_offer(request, column, 0 * column, variance, variance_removed())
     answers = answers_per_worker(posterior.shards)
-    return _allot(lots, market, posterior.precisions(n), np.arange(n), answers, posterior.sums.n)
+    return _allot(tasks, request, posterior.precisions(n), np.arange(n), answers, posterior.sums.n)
 
 
 def _allot(
-    lots: Lots, market: Market, worth: Floats, voice: Ints, answers: Ints | Floats, checked: Floats
+    tasks: OpenTasks,
+    request: Request,
+    worth: Floats,
+    group: Ints,
+    answers: Ints | Floats,
+    checked: Floats,
 ) -> Offers:
     """`worth` is the information in an answer of each worker, newcomers included."""
     n = len(worth)
-    pairs = len(lots.error) * n if market.available is None else len(market.available[0])
-    budget = min(market.budget, pairs)
-    cap = min(market.max_per_worker or _usual_cap(market, answers, budget), budget)
-    auction = Auction(lots, worth, voice, budget)
+    pairs = len(tasks.error) * n if request.available is None else len(request.available[0])
+    budget = min(request.budget, pairs)
+    cap = min(request.max_per_worker or _usual_cap(request, answers, budget), budget)
+    allocation = Allocation(tasks, request.available, worth, group, budget)
     ranked = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth > 0)]
-    checked = np.pad(checked, (0, n - len(checked))) // market.questions
-    little_known, least = ranked[checked[ranked] < FEWEST_CHECKED], market.least_gain
+    checked = np.pad(checked, (0, n - len(checked))) // request.questions
+    little_known, least = ranked[checked[ranked] < FEWEST_CHECKED], request.least_gain
     reserve = min((budget + TRIALS // 2) // TRIALS, TRIAL_ANSWERS * len(little_known))
     # A short record may be luck, so at first nobody gets more than would double theirs.
     earned = np.minimum(cap, np.maximum(checked, TRIAL_ANSWERS))
     # Trials come after the rest, so that the tasks with most to gain get the best workers.
-    auction.sell(ranked, earned, budget - reserve, least)
-    first_trial = auction.count
+    allocation.offer(ranked, earned, budget - reserve, least)
+    first_trial = allocation.count
     if reserve:
-        auction.sell(little_known, min(cap, TRIAL_ANSWERS) - auction.load(), reserve, least)
-    last_trial = auction.count
-    askable = auction.sell(ranked, earned - auction.load(), budget, least)
-    while auction.count < budget and (earned < cap)[ranked].any():
+        allocation.offer(little_known, min(cap, TRIAL_ANSWERS) - allocation.load(), reserve, least)
+    last_trial = allocation.count
+    askable = allocation.offer(ranked, earned - allocation.load(), budget, least)
+    while allocation.count < budget and (earned < cap)[ranked].any():
         earned = np.minimum(cap, 2 * earned)
-        askable = auction.sell(ranked, earned - auction.load(), budget, least)
-    count = auction.count
+        askable = allocation.offer(ranked, earned - allocation.load(), budget, least)
+    count = allocation.count
     if count < budget:  # would one more be worth it, were it not for the cap?
-        askable = auction.sell(ranked, np.ones(n, np.int64), 1, least)
-    capped = auction.count > count
+        askable = allocation.offer(ranked, np.ones(n, np.int64), 1, least)
+    capped = allocation.count > count
     saturated = count < budget and not capped and askable
 
-    order = np.argsort(-auction.gain[:count], kind="stable")
-    task, worker, _ = auction.offers[order].T
+    order = np.argsort(-allocation.made.gain[:count], kind="stable")
+    task, worker, _ = allocation.made.offers[order].T
     trial = (first_trial <= order) & (order < last_trial)
-    return Offers(task, worker, auction.gain[order], trial, saturated, capped, cap)
+    return Offers(task, worker, allocation.made.gain[order], trial, saturated, capped, cap)
 
 
-def _lots(market: Market, beliefs: Beliefs, shares: Floats, correlation: float) -> Lots:
-    graph, questions = market.answered, market.questions
+def _open_tasks(
+    request: Request, beliefs: Beliefs, shares: Floats, correlation: float
+) -> OpenTasks:
+    graph, questions = request.answered, request.questions
     error, margin = contests(beliefs.part(0, graph.n_tasks))
     error[graph.gold != NO_GOLD] = 0
     error, margin = error.reshape(-1, questions), margin.reshape(-1, questions)
     size = graph.answers_per_task()[::questions]
-    if new := _new_tasks(market):
+    if new := _new_tasks(request):
         blank_error, blank_margin = contests(Beliefs.from_dense(shares[None]))
         error = np.r_[error, np.tile(blank_error, (new, questions))]
         margin = np.r_[margin, np.tile(blank_margin, (new, questions))]
         size = np.pad(size, (0, new))
     # Correlated answers are worth n / (1 + (n - 1) c) independent ones; this is what one more adds.
     discount = (1 - correlation) / (1 + (size - 1) * correlation) / (1 + size * correlation)
-    return _on_offer(market, error, margin, discount, error_removed())
+    return _on_offer(request, error, margin, discount, error_removed())
 
 
-def _new_tasks(market: Market) -> int:
-    named = 0 if market.available is None else int(market.available[0].max(initial=0)) + 1
-    return max(named - market.answered.n_tasks // market.questions, 0)
+def _new_tasks(request: Request) -> int:
+    named = 0 if request.available is None else int(request.available[0].max(initial=0)) + 1
+    return max(named - request.answered.n_tasks // request.questions, 0)
 
 
 def _on_offer(
-    market: Market, error: Floats, margin: Floats, discount: Floats, removed: Floats
-) -> Lots:
-    graph, (task, worker) = market.answered, market.passed
-    start = np.ascontiguousarray(graph.start[:: market.questions])
+    request: Request, error: Floats, margin: Floats, discount: Floats, removed: Floats
+) -> OpenTasks:
+    graph, (task, worker) = request.answered, request.passed
+    start = np.ascontiguousarray(graph.start[:: request.questions])
     order = np.argsort(task, kind="stable")
     first_passed = np.searchsorted(task[order], np.arange(len(error) + 1))
-    return Lots(
-        error,
-        margin,
-        discount,
-        start,
-        graph.worker,
-        first_passed,
-        worker[order],
-        market.available,
-        removed,
-    )
+    past = start, graph.worker, first_passed, worker[order]
+    return OpenTasks(error, margin, discount, removed, *past)
 
 
-def _usual_cap(market: Market, answers: Ints | Floats, budget: int) -> int:
+def _usual_cap(request: Request, answers: Ints | Floats, budget: int) -> int:
     """Without a list of who is available, nobody is asked for more than anyone has yet given."""
-    if market.available is not None:
+    if request.available is not None:
         return budget
-    return max(int(answers.max()) // market.questions, -(-2 * budget // len(answers)))
+    return max(int(answers.max()) // request.questions, -(-2 * budget // len(answers)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.data.beliefs import ALL_LISTED, REST, Beliefs
+from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards, Shard, Shards
@@ -51,15 +51,9 @@ def blind_beliefs(shard: Shard) -> Beliefs:
     """The beliefs with no trace of a task's own gold.
 
     With many classes a task lists its gold class though no answer names it, and that alone draws
-    probability to the class. It gets what any other class that nobody named has.
+    probability to the class.
     """
-    beliefs = shard.blind or shard.beliefs
-    if not shard.blind or beliefs.n_classes <= ALL_LISTED:
-        return beliefs
-    given_away = beliefs.option != REST
-    given_away[shard.places()] = False
-    p = np.where(given_away, beliefs.by_task(beliefs.each_unlisted()), beliefs.p)
-    return beliefs.normalised(p + np.float32(1e-30) * beliefs.sizes)
+    return shard.blind.as_answered(shard.graph) if shard.blind else shard.beliefs
 
 
 def every_claim(posterior: Posterior, width: int) -> Claims:

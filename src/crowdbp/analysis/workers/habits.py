@@ -1,16 +1,13 @@
-"""How each worker uses a scale, and which answers and gold stray furthest from the scores."""
+"""How each worker uses a scale."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from crowdbp.data.graph import NO_GOLD
-from crowdbp.engine.shards import Shard
-from crowdbp.models.scale.fit import TAIL, ScalePosterior, scores_of
-from crowdbp.models.scale.sweep import INTERCEPT, PRECISION, SLOPE, Shared
+from crowdbp.models.scale.fit import TAIL, ScalePosterior
+from crowdbp.models.scale.sweep import PRECISION
 from crowdbp.models.weighted import answers_per_worker
-from crowdbp.runtime.arrays import Floats, Ints, starts
+from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.student import t_quantile
 
 MEANINGS = {
@@ -32,8 +29,6 @@ LEAN = 0.2  # of the answers' deviation: less leniency than this is not worth a 
 # Shares of the typical worker's correlation with the others:
 USELESS, FAIR, LOOSE = 0.4, 0.5, 0.7
 SOME_SIGNAL = 0.15  # a correlation that is poor in any crowd
-SLIPS = 0.02  # the share of answers thought to have nothing to do with their task
-WRONG_GOLD = 0.05
 
 
 @dataclass(frozen=True)
@@ -114,67 +109,3 @@ def _verdicts(compared: Floats, correlation: Floats, leans: Floats) -> Ints:
     for name, holds in findings.items():
         verdict[holds & enough] = VERDICTS.index(name)
     return verdict
-
-
-@dataclass(frozen=True)
-class Strays:
-    """Answers or gold, the likeliest to be wrong first."""
-
-    task: Ints
-    worker: Ints  # of an answer
-    given: Ints  # its class
-    likely: Floats  # the number that was to be expected
-    chance_wrong: Floats
-
-
-def stray_answers(posterior: ScalePosterior, most: int) -> Strays:
-    """The answers that lie far from what their worker would give, going by the other answers."""
-    return _worst(posterior.shards.each(_stray_answers, posterior.shared, most), most)
-
-
-def stray_gold(posterior: ScalePosterior, most: int) -> Strays:
-    """The gold that lies far from what the answers and the other gold suggest."""
-    return _worst(posterior.shards.each(_stray_gold, most), most)
-
-
-def _chance_wrong(surprise: Floats, prior: float) -> Floats:
-    """A wrong value is taken to stray three times as widely as a right one."""
-    chance: Floats = 1 / (1 + 3 * (1 - prior) / prior * np.exp(-4 / 9 * surprise**2))
-    return chance
-
-
-def _stray_answers(shard: Shard, shared: Shared, most: int) -> tuple[int, list[Any]]:
-    graph, scores, w, units = shard.graph, scores_of(shard), shared.workers, shared.units
-    task, u, crowd = graph.task(), graph.worker, w.population
-    z, rows = units.standard(graph) + shared.bend[graph.label], shared.messages
-    variance = 1 / np.maximum(1 / scores.variance[task] - rows[u, PRECISION], 1)
-    pull = (scores.standard / scores.variance)[task] - rows[u, INTERCEPT] - rows[u, SLOPE] * z
-    # An answer that is unlike its worker may yet be right, so it must surprise on both counts.
-    lines = (w.offset[u], w.gain[u], w.noise[u]), (crowd.offset, crowd.gain, crowd.noise)
-    own, typical = (
-        np.abs(z - offset - gain * pull * variance) / np.sqrt(noise + gain**2 * variance)
-        for offset, gain, noise in lines
-    )
-    chance = _chance_wrong(np.minimum(own, typical), SLIPS)
-    e = _top(chance * (graph.gold[task] == NO_GOLD), most)
-    return graph.n_tasks, [task[e], u[e], graph.label[e], scores.without_gold[task[e]], chance[e]]
-
-
-def _stray_gold(shard: Shard, most: int) -> tuple[int, list[Any]]:
-    scores = scores_of(shard)
-    task = _top(chance := _chance_wrong(scores.surprise, WRONG_GOLD), most)
-    found = [task, 0 * task, shard.graph.gold[task], scores.predicted[task], chance[task]]
-    return shard.graph.n_tasks, found
-
-
-def _top(chance: Floats, most: int) -> Ints:
-    likelier_wrong = np.flatnonzero(chance > 0.5)
-    return likelier_wrong[np.argsort(-chance[likelier_wrong], kind="stable")[:most]]
-
-
-def _worst(parts: list[tuple[int, list[Any]]], most: int) -> Strays:
-    firsts = starts(np.array([tasks for tasks, _ in parts]))[:-1]
-    moved = [[task + first, *rest] for first, (_, (task, *rest)) in zip(firsts, parts, strict=True)]
-    columns = [np.concatenate(column) for column in zip(*moved, strict=True)]
-    order = _top(columns[-1], most)
-    return Strays(*(column[order] for column in columns))

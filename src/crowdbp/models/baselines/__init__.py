@@ -10,16 +10,17 @@ from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.errors import InputError
 from crowdbp.models.baselines.kos import fit_kos
+from crowdbp.models.baselines.mean_field import fit_mean_field
 from crowdbp.models.majority import fit_majority
 from crowdbp.models.one_coin import fit_one_coin
-from crowdbp.models.weighted import GRAIN, answers_per_worker, fit_mean_field, is_mirrored
+from crowdbp.models.weighted import GRAIN, answers_per_worker, is_mirrored
 from crowdbp.runtime.arrays import Floats
 
 BINS = 30  # workers with up to this many answers keep their exact accuracy in a histogram
 EDGE = 1e-3  # a spotless record does not make a worker infallible
 
 
-def fit_compared(shards: Shards, model: str, seed: int = 0) -> Posterior:
+def fit_baseline(shards: Shards, model: str) -> Posterior:
     """Fit `kos`, `em`, `amf` or `ebp`. None of them draws random numbers."""
     if model == "ebp":
         rounds = ebp_rounds(shards)

@@ -9,23 +9,22 @@ The authors draw the first y from N(1, 1). Here it is that draw's mean, so neith
 order of the answers matters. Messages are whole numbers, which makes their sums exact.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.posterior import Posterior
-from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
+from crowdbp.engine.shards import Shapes, Shard, Shards, Tasks, Totals
 from crowdbp.engine.sweeps import run
 from crowdbp.models.weighted import is_mirrored
-from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.arrays import Floats
 from crowdbp.runtime.jit import kernel
 
 UNIT = 2.0**24  # the largest y; doubles hold sums of half a billion such messages exactly
 
 
-@dataclass(frozen=True)
-class Sums:
+class Sums(NamedTuple):
     """For each worker, the sums of A x and of |x| over their tasks."""
 
     table: Floats  # workers by 2
@@ -43,11 +42,7 @@ class Kos:
         return {"sums": shared.table.shape}
 
     def sweep(self, shard: Shard, messages: Floats, shared: Sums, totals: Totals) -> float:
-        g = shard.graph
-        return _sweep(
-            g.start, g.worker, g.label, g.gold, shard.beliefs.p, messages, shared.table,
-            shared.scale, totals["sums"],
-        )  # fmt: skip
+        return _sweep(shard.tasks, shared, messages, shard.beliefs.p, totals["sums"])
 
     def update(self, shared: Sums, totals: Totals) -> Sums:
         return Sums(totals["sums"], UNIT / max(float(totals["sums"][:, 1].max()), 1))
@@ -65,16 +60,16 @@ def fit_kos(shards: Shards) -> Posterior:
 
 
 def _believe(shard: Shard, messages: Floats, table: Floats, side: float) -> None:
-    g = shard.graph
-    _set_beliefs(g.start, g.worker, g.label, shard.beliefs.p, messages, table, side)
+    _set_beliefs(shard.tasks, messages, table, side, shard.beliefs.p)
 
 
 @kernel
-def _sweep(
-    start: Ints, worker: Ints, label: Ints, gold: Ints, p: Floats, ax: Floats, table: Floats,
-    scale: float, sums: Floats,
-) -> float:  # fmt: skip
-    """Gold sends what it would if all its workers agreed with it. `p` holds the scores for now."""
+def _sweep(tasks: Tasks, shared: Sums, ax: Floats, p: Floats, sums: Floats) -> float:
+    """y = the worker's sum less A x, and then x = the task's sum less A y.
+
+    Gold sends what it would if all its workers agreed with it. `p` holds the scores for now.
+    """
+    (start, worker, label, _, gold, _, _), (table, scale) = tasks, shared
     change = 0.0
     for i in range(len(gold)):
         score = size = 0.0
@@ -99,14 +94,13 @@ def _sweep(
 
 
 @kernel
-def _set_beliefs(
-    start: Ints, worker: Ints, label: Ints, p: Floats, ax: Floats, table: Floats, side: float
-) -> None:
+def _set_beliefs(tasks: Tasks, ax: Floats, table: Floats, side: float, p: Floats) -> None:
     """A few busy workers often hold all the weight. So the vote counts as the equal votes that it
     is worth (Kish), and one more is imagined for each class (Laplace).
 
     A task that no message reaches, as when its workers answered nothing else, goes by a plain vote.
     """
+    start, worker, label, _, _, _, _ = tasks
     for i in range(len(start) - 1):
         score = size = squares = votes = 0.0
         for e in range(start[i], start[i + 1]):
