@@ -10,10 +10,10 @@ from crowdbp.runtime.arrays import Flags, Floats
 
 ROUNDS, STEPS = 6, 4  # of rating the workers anew, and of Newton's method within each
 USUAL_ANSWERS = 10.0  # the crowd's confusion table counts as so many of a worker's answers
-TABLES = 0.6  # the most weight that the new tables take from the model's own beliefs
-HALF_GAIN = 0.01  # they take half of it where content adds this much log likelihood a task
+TABLES = 0.75  # the most weight that the new tables take from the model's own beliefs
+HALF_GAIN = 0.003  # they take half of it where content adds this much log likelihood a task
 MANY_ANSWERS = 5.0  # and half again where a task has so many answers that the model needs no help
-CAUTION = 0.8  # on the content's logits, since a classifier shares mistakes with the workers
+CAUTION = 0.9  # on the content's logits, since a classifier shares mistakes with the workers
 SUREST = 0.99  # content makes no label surer than this, for the same reason
 # If under this share of the tasks have two answers, these are tried as powers of their evidence.
 FEW_CHECKED, GUESSES = 0.2, (1, 1.4, 2, 2.8)
