@@ -5,6 +5,7 @@
 DATA holds a folder for each data set, with answers.csv and truth.csv.
 """
 
+import logging
 from pathlib import Path
 
 import click
@@ -37,6 +38,7 @@ def planned(pilot: pl.DataFrame, gold: pl.DataFrame | None) -> float:
 @click.argument("sets", nargs=-1)
 @click.option("--draws", default=20, show_default=True, help="Random pilots of each set.")
 def main(data: Path, sets: tuple[str, ...], draws: int) -> None:
+    logging.disable(logging.WARNING)
     print(f"| set | real | planned | mean miss | planned with {GOLD} gold | mean miss |")
     print("|---|---|---|---|---|---|")
     misses = []

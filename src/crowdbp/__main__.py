@@ -1,11 +1,14 @@
 """Runs the command as a process of its own, which can start and end faster than a library may."""
 
+import ctypes
 import gc
 import io
 import os
 import sys
 from contextlib import suppress
 from typing import Any
+
+M_ARENA_MAX = -8  # from malloc.h
 
 
 def main() -> None:
@@ -14,6 +17,7 @@ def main() -> None:
     gc.set_threshold(200_000, 50, 50)
     # OpenBLAS's idle threads spin, which slows ours. The matrices that it gets here are tiny.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _share_one_heap()
     from crowdbp.cli import cli
     from crowdbp.cli.signals import stop_on_signals
 
@@ -26,6 +30,13 @@ def main() -> None:
             sys.stdout.flush()
         except OSError:  # it has been reported, and Python would try again and report it again
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap, and what one has freed is then of no use to the others."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def _mend_streams() -> None:
