@@ -189,3 +189,9 @@ def test_a_reader_that_leaves_early_causes_no_traceback(examples):
     os.close(writer)
     assert done.returncode == 141
     assert "Error" not in done.stderr
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_lists_every_option_under_a_purpose(run, name):
+    general = run(name, "--help").stdout.partition("\nOptions:\n")[2]
+    assert general.split() == ["-h,", "--help", "Show", "this", "message", "and", "exit."]

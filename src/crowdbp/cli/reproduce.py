@@ -13,20 +13,36 @@ MOST_PROCESSES = 8  # each takes a second and 250 MB to start
 
 
 @click.command("reproduce", options.Command)
-@click.option(
-    "-o", "--output", type=options.PATH, metavar="FOLDER", required=True, help="Write them here."
+@options.under(
+    "The figures",
+    "-o",
+    "--output",
+    type=options.PATH,
+    metavar="FOLDER",
+    required=True,
+    help="Write them here.",
 )
-@click.option(
+@options.under(
+    "The figures",
     "--temp",
     type=options.PATH,
     metavar="FOLDER",
     help="The TEMP data set as answers.csv and truth.csv, which adds panel f.",
 )
-@click.option(
-    "--samples", default=100, metavar="N", show_default=True, help="Random jobs for each point."
+@options.under(
+    "The figures",
+    "--samples",
+    default=100,
+    metavar="N",
+    show_default=True,
+    help="Random jobs for each point.",
 )
-@click.option(
-    "--processes", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: up to 8]"
+@options.under(
+    "The figures",
+    "--processes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Cores to use.  [default: up to 8]",
 )
 @options.of(RunOptions, "seed")
 def command(output: Path, processes: int | None, **settings: Any) -> None:

@@ -10,27 +10,40 @@ from crowdbp.cli.lists import count_or_names, numbers
 from crowdbp.cli.terminal import say
 from crowdbp.options import RunOptions
 
+CROWD = "The crowd to make up"
+
 
 @click.command("simulate", options.Command, context_settings={"show_default": True})
-@click.option("--tasks", default=1000, metavar="N", help="The number of tasks.")
-@click.option("--per-task", default=5, metavar="L", help="Answers that each task gets.")
-@click.option("--per-worker", default=20, metavar="R", help="Answers that each worker gives.")
-@click.option(
+@options.under(CROWD, "--tasks", default=1000, metavar="N", help="The number of tasks.")
+@options.under(CROWD, "--per-task", default=5, metavar="L", help="Answers that each task gets.")
+@options.under(
+    CROWD, "--per-worker", default=20, metavar="R", help="Answers that each worker gives."
+)
+@options.under(
+    CROWD,
     "--prior",
     default="0.5:0.5,0.9:0.5",
     metavar="PRIOR",
     help="The spread of worker accuracy, as accuracy:share pairs or as in beta:2,1.",
 )
-@click.option("--classes", default="2", metavar="K|A,B,C", help="The classes' number or names.")
-@click.option(
+@options.under(
+    CROWD, "--classes", default="2", metavar="K|A,B,C", help="The classes' number or names."
+)
+@options.under(
+    CROWD,
     "--shares",
     metavar="X,Y,Z",
     callback=numbers(float, "9,1"),
     help="The classes' relative sizes.  [default: even]",
 )
-@click.option("--biased", default=0.0, metavar="SHARE", help="Workers with a favourite class.")
-@click.option("--hard", default=0.0, metavar="SHARE", help="Tasks on which workers err together.")
-@click.option(
+@options.under(
+    CROWD, "--biased", default=0.0, metavar="SHARE", help="Workers with a favourite class."
+)
+@options.under(
+    CROWD, "--hard", default=0.0, metavar="SHARE", help="Tasks on which workers err together."
+)
+@options.under(
+    CROWD,
     "--heavy-tail",
     default=0.0,
     metavar="SD",

@@ -62,7 +62,9 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, happening: Any) -> None:
         if not self.told and happening.data["dispatcher"].py_func.__module__.startswith("crowdbp"):
             self.told = True
-            log.info("Compiling for this machine. It takes some seconds, on first use only.")
+            log.info(
+                "Compiling for this machine. It takes some seconds, once for each kind of job."
+            )
 
     def on_end(self, happening: Any) -> None:
         """Numba requires this method."""
