@@ -1,8 +1,7 @@
 """The result of `aggregate`, and the ways to write and show it."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from crowdbp.outputs.carried import with_task_columns
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.stacked import side_by_side, stacked
 from crowdbp.outputs.summary import sentences, summary_of_all
-from crowdbp.runtime.progress import log, step
+from crowdbp.runtime.progress import step
 
 
 class Result:
@@ -174,20 +173,16 @@ def _labels(fitted: Fitted) -> Frame:
     return with_accepted(tables.labels(fitted), fitted)
 
 
-@contextmanager
 def delivering(
     wanted: OutputOptions, inputs: dict[Path, str], folder: Target | None = None
-) -> Iterator[Outputs]:
+) -> Outputs:
     """Check the outputs' paths now, before any work. The files appear when the block ends."""
     # Only a new state may replace the one that was read.
     state = _real(wanted.save or "")
     read = [path for path, name in inputs.items() if name != "warm_start" or _real(path) != state]
     named = wanted.outputs().values()
     paths, frames = [path for path, _ in named], [path for path, output in named if output.table]
-    with Outputs(paths, read, frames, folder) as outputs:
-        yield outputs
-    for notice in outputs.notices:
-        log.warning("%s", notice)
+    return Outputs(paths, read, frames, folder)
 
 
 def deliver(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from crowdbp import aggregate
 from crowdbp.engine.shards import LocalShards, Shard
 from crowdbp.models.scale.fit import fit_scale
-from crowdbp.runtime.student import t_quantile
+from crowdbp.runtime.quantiles import t_quantile
 from tests.reference.ratings import correlation, coverage, error, mean_answers, normal, rate
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.runtime.arrays import Floats, Ints, slices
 from crowdbp.runtime.jit import index, kernel
-from crowdbp.runtime.student import t_quantile
+from crowdbp.runtime.quantiles import TAIL, t_quantile
 
-TAIL = 0.05
 _TASKS_AT_ONCE = 1 << 13  # whose scratch stays in cache
 
 

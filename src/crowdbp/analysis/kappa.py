@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdbp.analysis.workers.record import NOBODY
 from crowdbp.engine.shards import Shard, Shards, Totals
-from crowdbp.models.weighted import answers_per_worker
+from crowdbp.models.counts import answers_per_worker
 from crowdbp.runtime.arrays import Floats, Ints
 from crowdbp.runtime.jit import kernel
 

@@ -20,7 +20,7 @@ from crowdbp.options import ReviewOptions, takes
 from crowdbp.outputs.fitted import Fitted
 from crowdbp.outputs.review import sheet, undecided
 from crowdbp.result import Result
-from crowdbp.runtime.progress import log, step
+from crowdbp.runtime.progress import step
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,6 @@ def review(answers: Any, options: ReviewOptions) -> Review:
         drawn = result.table(partial(_sheet, budgets, options))
         if path is not None:
             outputs.table(path, drawn)
-    for notice in outputs.notices:
-        log.warning("%s", notice)
     return Review(drawn, _advice(budgets, options))
 
 

@@ -57,8 +57,6 @@ def command(
         outputs.table(output, table.drop("question") if None in each else table)
         if summary:
             outputs.json(summary, scores)
-    for notice in outputs.notices:
-        say(notice)
     for name, own in each.items():
         for sentence in _sentences(own):
             say(sentence if name is None else f"{name}: {sentence}")

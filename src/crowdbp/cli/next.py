@@ -32,4 +32,4 @@ def command(
         outputs.table(output, chosen.pairs)
         if summary:
             outputs.json(summary, chosen.summary)
-    say("\n".join([*outputs.notices, *chosen.summary["advice"]]))
+    say("\n".join(chosen.summary["advice"]))

@@ -72,8 +72,6 @@ def command(
         for path, table in ((truth, job.truth), (workers, job.workers)):
             if path:
                 outputs.table(path, table)
-    for notice in outputs.notices:
-        say(notice)
     say(
         f"Simulated {counted(len(job.answers), 'answer')} by {counted(len(job.workers), 'worker')}"
         f" on {counted(len(job.truth), 'task')}."

@@ -15,7 +15,7 @@ from crowdbp.errors import InputError
 from crowdbp.runtime.arrays import Floats
 
 Series = nw.Series[Any]
-NOBODY = "(unknown)"  # the one worker to whom answers with no workers are put down
+UNKNOWN_WORKER = "(unknown)"  # the one worker to whom answers with no workers are put down
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,15 @@ class Question:
     values: Floats | None = None  # and then the ascending numbers that the classes stand for
     task_table: TaskTable = field(default_factory=TaskTable)
     content: Content | None = None
+    draws: Draws | None = None  # if some of the gold comes from a review
 
     @property
     def has_workers(self) -> bool:
-        return self.workers[:2].to_list() != [NOBODY]
+        return self.workers[:2].to_list() != [UNKNOWN_WORKER]
 
     def require_workers(self, what: str) -> None:
         if not self.has_workers:
             raise InputError(f"The answers name no workers, so there can be no {what}.")
-
-    draws: Draws | None = None  # if some of the gold comes from a review
 
     @property
     def width(self) -> int:
@@ -66,8 +65,3 @@ class Question:
     def n_answers(self) -> int:
         """As the user counts them."""
         return self.graph.n_answers // self.width
-
-    @property
-    def rows_read(self) -> int:
-        """A row that holds several answers, as in a wide sheet, counts once for each."""
-        return self.n_answers + sum(self.skipped.values())

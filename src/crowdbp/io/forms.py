@@ -10,7 +10,7 @@ import polars as pl
 
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, listed
-from crowdbp.io.cleaning.classes import class_key
+from crowdbp.io.cleaning.classes import class_key, class_keys
 from crowdbp.io.cleaning.rules import Gold
 from crowdbp.io.inputs import Opened, Source, is_stream
 from crowdbp.io.layouts.platforms import label_studio, prodigy
@@ -19,7 +19,7 @@ from crowdbp.io.side_tables import draws
 from crowdbp.io.side_tables.lookups import id_columns, open_lookup, read_labels
 from crowdbp.io.sources import open_table
 from crowdbp.io.sources.paths import with_dotted_columns
-from crowdbp.io.table import SAMPLE_ROWS, Table, matching, trimmed
+from crowdbp.io.table import SAMPLE_ROWS, Table, blanks, matching, trimmed
 from crowdbp.io.writing.formulas import unguarded
 from crowdbp.options import ReadOptions
 
@@ -246,8 +246,8 @@ def _parts(table: Table, column: str, account: Account | None = None) -> dict[st
     names = unguarded(trimmed(rows[column]))
     if account:
         account.skip("blank question", names.null_count())
-    if (count := len(written := names.drop_nulls().unique())) <= 10 * MAX_QUESTIONS:
-        keys = names.replace(written, [class_key(name) for name in written])
+    if (count := names.drop_nulls().n_unique()) <= 10 * MAX_QUESTIONS:
+        keys = class_keys(names)
         count = keys.drop_nulls().n_unique()
     if count > MAX_QUESTIONS:
         raise table.error(
@@ -271,8 +271,8 @@ def _holding(table: Table, rows: pl.DataFrame) -> Table:
 
     def batches(wanted: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         names = rows.columns if wanted is None else wanted
-        blank = pl.Series(dtype=pl.String).extend_constant(None, len(rows))  # JSON may lack a field
-        yield pl.DataFrame([rows[name] if name in rows else blank.alias(name) for name in names])
+        # JSON may lack a field.
+        yield pl.DataFrame([rows[c] if c in rows else blanks(len(rows), c) for c in names])
 
     return replace(
         table,

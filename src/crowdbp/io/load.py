@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crowdbp.data.question import NOBODY, Question
+from crowdbp.data.question import UNKNOWN_WORKER, Question
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, by_question
 from crowdbp.io.answers import Answers
@@ -106,7 +106,7 @@ def question_of(
     keep_tasks = read.first.all_tasks is not None
     rules = Rules(options, name, account, keep_tasks, read.tasks.and_described)
     graph, classes = rules.apply(answers, gold)
-    one_person = graph.n_workers == 1 and answers.worker.values[0] != NOBODY
+    one_person = graph.n_workers == 1 and answers.worker.values[0] != UNKNOWN_WORKER
     if one_person and len(paths) > 1 and not options.worker_from_file:
         raise InputError(
             f"{name}: every file has the same worker, {answers.worker.values[0]!r}. If each file is"

@@ -47,11 +47,7 @@ class Table:
     def cells(self, rows: pl.DataFrame, name: str) -> pl.Series:
         """A column of `rows`, or blanks if the table has none of that name."""
         column = self.get(name)
-        return (
-            rows[column]
-            if column
-            else pl.Series(name, dtype=pl.String).extend_constant(None, len(rows))
-        )
+        return rows[column] if column else blanks(len(rows), name)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.name}: {message}")
@@ -109,6 +105,15 @@ class Table:
 
 def trimmed(column: pl.Series) -> pl.Series:
     return as_text(column).str.strip_chars().replace("", None)
+
+
+def blanks(length: int, name: str = "") -> pl.Series:
+    return pl.Series(name, dtype=pl.String).extend_constant(None, length)
+
+
+def decimals(text: pl.Series) -> pl.Series:
+    """Numbers with a decimal point or comma, and null for any other text."""
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def plain_ids(ids: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ from crowdbp.engine.sweeps import run
 from crowdbp.models.counts import Columns, Counts, add_counts
 from crowdbp.models.majority import votes
 from crowdbp.models.task_steps import ahead, clamped, exponentiate, settle
-from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.arrays import EMPTY, Floats, Ints
 from crowdbp.runtime.jit import index, kernel
 from crowdbp.runtime.simd import larger, prefetch, smaller
 
@@ -30,7 +30,6 @@ FOLD = 32  # a product of this many factors still fits a float64; longer ones ad
 # Tables go on drifting long after the labels have settled, to no gain in accuracy.
 TOLERANCE = 5e-3
 ZERO, ONE = np.float32(0), np.float32(1)
-NONE = np.empty(0, np.float32)
 
 
 class Tables(NamedTuple):
@@ -60,14 +59,14 @@ class Confusion:
     name = "confusion"
 
     @classmethod
-    def of(cls, counts: Counts, discount: Floats = NONE) -> "Confusion":
+    def of(cls, counts: Counts, discount: Floats = EMPTY) -> "Confusion":
         said, answers = counts.said, counts.columns.answers.astype(np.float32)
         usual = (said.sum(0) + counts.columns.sizes) / (answers.sum() + len(counts.shares))
         imagined = HABIT_ANSWERS * len(counts.shares)
         habit = (np.maximum(said - 1, 0) / usual + imagined) / (answers[:, None] - 1 + imagined)
         return cls(counts.columns, habit, discount)
 
-    def begin(self, shard: Shard, local: Floats = NONE) -> Floats:
+    def begin(self, shard: Shard, local: Floats = EMPTY) -> Floats:
         """There are no messages to keep, only each option's factor on its class's share."""
         return local
 

@@ -33,15 +33,14 @@ class Columns:
 
     @classmethod
     def choose(cls, shards: Shards) -> "Columns":
-        k = shards.n_classes
-        totals = shards.total(_count_answers, {"classes": (k,), "workers": (shards.n_workers,)})
-        named, most = totals["classes"], most_columns(shards.n_workers, k, shards.n_answers)
+        k, (answers, named) = shards.n_classes, count_answers(shards)
+        most = most_columns(shards.n_workers, k, shards.n_answers)
         # Classes that tie at the cut all share, since their names must not matter.
         own = named > (np.sort(named)[-most] if most < k else -1)
         column = np.where(own, np.cumsum(own) - 1, own.sum())
         sizes = np.bincount(column).astype(np.float32)
         column = np.append(column, len(sizes)).astype(np.int16)
-        return cls(column, sizes, int(own.sum()), totals["workers"])
+        return cls(column, sizes, int(own.sum()), answers)
 
     def shapes(self) -> Shapes:
         """Of the totals that `add_counts` fills. Only tasks that list few classes have a REST."""
@@ -97,10 +96,27 @@ class Counts:
     def errors(self, weights: Floats) -> Floats:
         """The wrong answers of all workers, each by their weight, as one table."""
         cells = (weights @ self.cells.reshape(len(weights), -1)).reshape(self.cells.shape[1:])
-        errors: Floats = np.maximum(
-            cells - np.eye(len(cells), cells.shape[1]) * (weights @ self.right), 0
-        )
+        rows, columns = self.cells.shape[1:]
+        right = np.eye(rows, columns) * (weights @ self.right)
+        errors: Floats = np.maximum(cells - right, 0)
         return errors
+
+
+def count_answers(shards: Shards) -> tuple[Floats, Floats]:
+    """By worker, and by class."""
+    shapes: Shapes = {"workers": (shards.n_workers,), "classes": (shards.n_classes,)}
+    totals = shards.total(_count_answers, shapes)
+    return totals["workers"], totals["classes"]
+
+
+def answers_per_worker(shards: Shards) -> Floats:
+    return count_answers(shards)[0]
+
+
+def commonest(counts: Floats | Ints, most: int, least: float = 1) -> Ints:
+    """Those that tie for the last place are all left out, so that their order does not matter."""
+    bar = np.partition(counts, -most - 1)[-most - 1] if len(counts) > most else 0
+    return np.flatnonzero((counts > bar) & (counts >= least))
 
 
 def add_counts(shard: Shard, totals: Totals, column: Ints, own: int) -> None:

@@ -18,22 +18,21 @@ from crowdbp.engine.sweeps import TOLERANCE, Run, run
 from crowdbp.models.skills import Skills, first_guess, infer_skills, padded_atoms
 from crowdbp.models.task_steps import AHEAD, clamped, class_shares, exponentiate, settle
 from crowdbp.models.weighted import is_mirrored, log_odds
-from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.runtime.arrays import EMPTY, Floats, Ints
 from crowdbp.runtime.jit import index, kernel
-from crowdbp.runtime.simd import WIDTH, add_to, filled, lane_sum, load, log, prefetch
+from crowdbp.runtime.simd import WIDTH, add_to, lane_sum, load, log, prefetch, zeros
 
 LEARNING_TOLERANCE = 1e-3  # a learned prior is less sure than this, so further sweeps add nothing
 MIRROR_ANSWERS = 20  # how firmly each worker is first held to the opposite of their accuracy
 SPARE = np.float32(0.1)  # of an answer, left over when a worker's only miss is taken out
 FOLD = 16  # a product of this many odds still fits a float64
-NONE = np.empty(0, np.float32)
 
 
 class Powers(NamedTuple):
     """What each worker's messages are raised to. Both are empty in the paper's model."""
 
-    attention: Floats = NONE  # below 1 for a worker who ignores the task
-    discount: Floats = NONE  # below 1 for a duplicate, whose whole group is left out with them
+    attention: Floats = EMPTY  # below 1 for a worker who ignores the task
+    discount: Floats = EMPTY  # below 1 for a duplicate, whose whole group is left out with them
 
 
 class Shared(NamedTuple):
@@ -60,7 +59,7 @@ class OneCoin:
     powers: Powers
     name = "one-coin"
 
-    def begin(self, shard: Shard, local: Floats = NONE) -> Messages:
+    def begin(self, shard: Shard, local: Floats = EMPTY) -> Messages:
         return Messages(np.full(shard.graph.n_answers, 1 / self.n_classes, np.float32), local)
 
     def shapes(self, shared: Shared) -> Shapes:
@@ -70,7 +69,7 @@ class OneCoin:
         worker, b, skills, x = shard.graph.worker, shard.beliefs, shared.skills, messages.right
         atoms = Atoms(*(p.astype(np.float32).reshape(-1, WIDTH) for p in self.rates(skills.prior)))
         posterior, evidence = (t.reshape(-1, WIDTH) for t in (skills.posterior, totals["evidence"]))
-        prior = messages.local * b.by_class(shared.shares) if len(messages.local) else NONE
+        prior = messages.local * b.by_class(shared.shares) if len(messages.local) else EMPTY
         _to_tasks(worker, atoms, posterior, skills.curves, b.n_classes, x)
         classes = totals["classes"]
         change = _believe(shard.tasks, prior, self.powers, x, b.p, classes, np.empty_like(classes))
@@ -125,7 +124,7 @@ def _to_tasks(
         if e + AHEAD < len(x):
             prefetch(posterior, worker[e + AHEAD] * rows)
         agree, differ = x[e], np.float32(1) - x[e]
-        yes = no = filled(right, 0)
+        yes = no = zeros()
         for row in range(rows):
             a, b = load(right, row), load(wrong, row)
             weight = load(posterior, worker[e] * rows + row) / (a * agree + b * differ)

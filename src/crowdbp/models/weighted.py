@@ -33,14 +33,6 @@ def weigh(shard: Shard, weight: Floats, voter: Ints, right: Floats) -> float:
     return _weigh(tasks, shard.graph.n_classes, weight, shard.beliefs.p, right)
 
 
-def answers_per_worker(shards: Shards) -> Floats:
-    return shards.total(_count, {"answers": (shards.n_workers,)})["answers"]
-
-
-def _count(shard: Shard, totals: Totals) -> None:
-    totals["answers"] += np.bincount(shard.graph.worker, minlength=shard.graph.n_workers)
-
-
 def is_mirrored(shards: Shards, weight: Floats) -> bool:
     """Whether the labels that these workers' weights give should all be flipped.
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from crowdbp.analysis.review.label_accuracy import label_accuracy
-from crowdbp.analysis.review.sample import NONE
+from crowdbp.analysis.review.sample import ABSENT
 from crowdbp.io.account import counted
 from crowdbp.io.writing.tabulate import Frame, table
 from crowdbp.outputs.fitted import Fitted
@@ -22,7 +22,7 @@ def accuracy_summary(fitted: Fitted, claim: float | None) -> dict[str, Any]:
     sample = fitted.sample
     *figures, measured = label_accuracy(claim, sample)
     found = dict(zip(keys, [*figures, "measured" if measured else "estimate"], strict=True))
-    return found | {"gold_unused": None if sample.flaw == NONE else sample.flaw}
+    return found | {"gold_unused": None if sample.flaw == ABSENT else sample.flaw}
 
 
 def precision_summary(fitted: Fitted) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdbp.analysis.estimates import items_of
-from crowdbp.analysis.review.sample import NONE, WHY_NOT
+from crowdbp.analysis.review.sample import ABSENT, WHY_NOT
 from crowdbp.io.account import counted
 from crowdbp.io.answers import key_parts
 from crowdbp.io.columns import Series, as_text
@@ -89,7 +89,7 @@ def basis(fitted: Fitted) -> str:
     """What the figures can be trusted for."""
     if flaw := fitted.sample.flaw:
         return (
-            f"{'Without gold,' if flaw == NONE else WHY_NOT[flaw] + ' So'} these figures describe"
+            f"{'Without gold,' if flaw == ABSENT else WHY_NOT[flaw] + ' So'} these figures describe"
             " the workers' opinion, and the intervals leave out any bias that the workers share."
             " To measure the truth, decide the tasks that crowdbp review draws, and give the sheet"
             " to --gold."

@@ -10,6 +10,7 @@ from crowdbp.analysis.review.draw import chances, draw
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.data.question import Question
 from crowdbp.io.columns import as_text
+from crowdbp.io.table import blanks
 from crowdbp.io.writing.tabulate import Frame, table
 from crowdbp.outputs import scale_tables, tables
 from crowdbp.outputs.fitted import Fitted
@@ -37,7 +38,7 @@ def sheet(fitted: Fitted, budget: int, even: float, seed: int) -> Frame:
         **_labels(fitted, codes),
         chance=chance[drawn],
         round=np.full(len(drawn), number),
-        decision=pl.Series([None] * len(drawn), dtype=pl.String),
+        decision=blanks(len(drawn)),
     )
 
 

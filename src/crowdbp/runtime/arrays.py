@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+EMPTY = np.empty(0, np.float32)  # for None in a kernel, which would be compiled anew for that
 
 
 def starts(lengths: Ints) -> Ints:

@@ -1,10 +1,8 @@
 """Eight single-precision numbers that kernels treat as one.
 
-The inner loops here run over 8 to 32 atoms or kinds, too few for LLVM's loop vectoriser to take on.
-So kernels name the vectors outright, and LLVM maps them to whatever the processor has.
-
-A row of a table with eight columns loads as lanes, and an item of a flat array as a plain float32.
-Every function takes either, so that one kernel serves models with and without kinds.
+The inner loops of belief propagation run over 8 to 32 atoms, too few for LLVM's loop vectoriser to
+take on. So kernels name the vectors outright, and LLVM maps them to whatever the processor has.
+A row of a table with eight columns loads as one vector, with a number in each lane.
 """
 
 import math
@@ -56,10 +54,6 @@ def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _item(table: Any) -> Any:
-    return Lanes() if table.ndim == 2 else types.float32
-
-
 def _constant(kind: Any, value: float) -> Any:
     return ir.Constant(kind, [value] * WIDTH)
 
@@ -68,13 +62,11 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(_BITS, order))
 
 
-def _as(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> Any:
-    """Make a float32 of a number, and repeat it in every lane if lanes are wanted."""
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    """A number is repeated in every lane."""
     if isinstance(kind, Lanes):
         return value
     value = context.cast(builder, value, kind, types.float32)
-    if not isinstance(wanted, Lanes):
-        return value
     first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), value, _INT(0))
     return _shuffle(builder, first, [0] * WIDTH)
 
@@ -96,7 +88,7 @@ def load(_: Any, table: Any, row: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
-    return _item(table)(table, row), code
+    return Lanes()(table, row), code
 
 
 @_primitive
@@ -104,8 +96,7 @@ def store(_: Any, table: Any, row: Any, value: Any) -> Any:
     """Set a row of a float32 table."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes = _as(context, builder, args[2], value, _item(table))
-        builder.store(lanes, _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
 
     return types.void(table, row, value), code
 
@@ -136,50 +127,32 @@ def prefetch(_: Any, table: Any, row: Any) -> Any:
 
 
 @_primitive
-def filled(_: Any, table: Any, number: Any) -> Any:
-    """What a row of the table would load as, if it held only this number."""
+def zeros(_: Any) -> Any:
+    return Lanes()(), lambda *_: _constant(_VECTOR, 0.0)
+
+
+@_primitive
+def lane_sum(_: Any, value: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = args[0]
+        for half in (4, 2, 1):
+            partners = _shuffle(builder, lanes, [n ^ half for n in range(WIDTH)])
+            lanes = builder.fadd(lanes, partners, flags=["contract"])
+        return builder.extract_element(lanes, _INT(0))
+
+    return types.float32(value), code
+
+
+def _choice(comparison: str) -> Callable[..., Any]:
+    """Of two numbers, in single precision. Numba would compile `max` and `min` apart."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _as(context, builder, args[1], number, _item(table))
+        return builder.select(builder.fcmp_ordered(comparison, *args), *args)
 
-    return _item(table)(table, number), code
-
-
-def _binary(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
-    def define(_: Any, a: Any, b: Any) -> Any:
-        result = Lanes() if Lanes() in (a, b) else types.float32
-
-        def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pairs = zip(args, (a, b), strict=True)
-            return combine(builder, *(_as(context, builder, *pair, result) for pair in pairs))
-
-        return result(a, b), code
-
-    return _primitive(define)
+    return _primitive(lambda _, a, b: (types.float32(types.float32, types.float32), code))
 
 
-def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
-    def define(_: Any, value: Any) -> Any:
-        def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            if not isinstance(value, Lanes):
-                return _as(context, builder, args[0], value, types.float32)
-            lanes = args[0]
-            for half in (4, 2, 1):
-                partners = _shuffle(builder, lanes, [n ^ half for n in range(WIDTH)])
-                lanes = combine(builder, lanes, partners)
-            return builder.extract_element(lanes, _INT(0))
-
-        return types.float32(value), code
-
-    return _primitive(define)
-
-
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
-def _instruction(name: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, a, b: getattr(builder, name)(a, b, flags=["contract"])
+larger, smaller = _choice(">"), _choice("<")
 
 
 def _define_operator(function: Callable[..., Any], instruction: str) -> None:
@@ -187,8 +160,8 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(args, signature.args, strict=True)
-        lanes = (_as(context, builder, *pair, Lanes()) for pair in pairs)
-        return _instruction(instruction)(builder, *lanes)
+        lanes = (_as_lanes(context, builder, *pair) for pair in pairs)
+        return getattr(builder, instruction)(*lanes, flags=["contract"])
 
     type_callable(function)(lambda _: lambda a, b: Lanes() if Lanes() in (a, b) else None)
     for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
@@ -196,28 +169,15 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
 
 
 _define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
-larger = _binary(_larger)
-smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-lane_sum = _reduction(_instruction("fadd"))
-lane_max = _reduction(_larger)
 
 
-def _elementwise(name: str, on_lanes: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    def define(_: Any, value: Any) -> Any:
-        result = value if isinstance(value, Lanes) else types.float32
+def _in_each_lane(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return function(builder, args[0])
 
-        def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            if isinstance(value, Lanes):
-                return on_lanes(builder, args[0])
-            number = _as(context, builder, args[0], value, result)
-            return builder.call(builder.module.declare_intrinsic(name, [number.type]), [number])
-
-        return result(value), code
-
-    return _primitive(define)
+    return _primitive(lambda _, x: (x(x), code))
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
@@ -229,7 +189,8 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     return total
 
 
-def _log(builder: Any, x: Any) -> Any:
+@_in_each_lane
+def log(builder: Any, x: Any) -> Any:
     """For x = m 2^n with m near 1, log x = n log 2 + 2 atanh((m - 1) / (m + 1))."""
     bits, one = builder.bitcast(x, _BITS), _constant(_VECTOR, 1.0)
     root_half = int(np.float32(math.sqrt(0.5)).view(np.int32))
@@ -241,15 +202,13 @@ def _log(builder: Any, x: Any) -> Any:
     return builder.fadd(whole, series)
 
 
-def _exp(builder: Any, x: Any) -> Any:
+@_in_each_lane
+def exp(builder: Any, x: Any) -> Any:
     """For x = n log 2 + r with r small, exp x = 2^n exp r. Takes x up to 80; stops at exp -80."""
-    x = _larger(builder, x, _constant(_VECTOR, -80.0))
+    least = _constant(_VECTOR, -80.0)
+    x = builder.select(builder.fcmp_ordered(">", x, least), x, least)
     biased = builder.fptosi(_polynomial(builder, x, [127.5, 1 / math.log(2)]), _BITS)
     n = builder.sitofp(builder.sub(biased, _constant(_BITS, 127)), _VECTOR)
     r = builder.fsub(x, builder.fmul(n, _constant(_VECTOR, math.log(2))))
     power = builder.bitcast(builder.shl(biased, _constant(_BITS, 23)), _VECTOR)
     return builder.fmul(power, _polynomial(builder, r, [1 / math.factorial(k) for k in range(7)]))
-
-
-log = _elementwise("llvm.log", _log)
-exp = _elementwise("llvm.exp", _exp)

@@ -133,7 +133,7 @@ def test_a_very_rare_class_counts_against_nobody(seed):
     assert not np.isin(rate_workers(fitted(crowd.graph, "auto")).verdicts(), BAD).any()
 
 
-def test_exact_twins_are_both_named(rng):
+def test_exact_copies_are_both_named(rng):
     _, columns = panel(rng, [0.85, 0.8, 0.8, 0.7])
     assert rate([*columns, columns[3]]).echoes.tolist() == [-1, -1, -1, 4, 3]
 

@@ -45,7 +45,8 @@ def test_a_row_a_tick():
     table = answers("a", "b", "c", "a").assign(worker=[0, 0, 1, 0])
     crowd = load(table, pd.DataFrame({"task": 5, "label": ["a", "c"]}), multi_select=True)
     assert ticks_of(crowd) == {(5, 0): {"a", "b"}, (5, 1): {"c"}}
-    assert (crowd.rows_read, crowd.graph.gold.tolist()) == (4, [1, 0, 1])
+    rows_read = crowd.n_answers + sum(crowd.skipped.values())
+    assert (rows_read, crowd.graph.gold.tolist()) == (4, [1, 0, 1])
 
 
 def test_too_many_options():

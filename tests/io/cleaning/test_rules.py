@@ -46,7 +46,8 @@ def test_every_row_is_accounted_for():
     assert triples(crowd) == [("1", "a", "y"), ("1", "A", "y")]
     reasons = ["blank task", "blank worker", "blank label", "repeated answer"]
     assert crowd.skipped == dict.fromkeys(reasons, 1)
-    assert (crowd.rows_read, crowd.n_tasks, crowd.graph.n_workers) == (6, 1, 2)
+    rows_read = crowd.n_answers + sum(crowd.skipped.values())
+    assert (rows_read, crowd.n_tasks, crowd.graph.n_workers) == (6, 1, 2)
     assert crowd.classes.to_list() == ["y"]
 
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import crowdbp
-from crowdbp.data.question import NOBODY
+from crowdbp.data.question import UNKNOWN_WORKER
 from tests.io.checks import delimited, json_lines, load, read, refusal
 
 PEOPLE = ["ann", "bo", "cy", "di", "ed"]
@@ -34,7 +34,9 @@ TEXT = "this is the long text of {}".format
 
 
 def answers(given, nobody=False):
-    return sorted((t, NOBODY if nobody else w, c) for t in given for w, c in given[t].items())
+    return sorted(
+        (t, UNKNOWN_WORKER if nobody else w, c) for t in given for w, c in given[t].items()
+    )
 
 
 def lines(record, given=JOB):

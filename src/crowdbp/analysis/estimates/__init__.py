@@ -17,9 +17,8 @@ from crowdbp.engine.shards import Shard
 from crowdbp.errors import InputError
 from crowdbp.io.table import trimmed
 from crowdbp.runtime.arrays import Floats, Ints
-from crowdbp.runtime.student import t_quantile
+from crowdbp.runtime.quantiles import TAIL, t_quantile
 
-TAIL = 0.05
 MOST_ROWS = 2_000_000  # of either table
 MOST_COMPARED = 500  # groups
 

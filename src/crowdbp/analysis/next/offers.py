@@ -11,9 +11,9 @@ from crowdbp.analysis.workers.verdicts import FEWEST_CHECKED, skill_bounds
 from crowdbp.data.beliefs import Beliefs
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.engine.posterior import Posterior
+from crowdbp.models.counts import answers_per_worker
 from crowdbp.models.registry import by_default
 from crowdbp.models.scale.fit import ScalePosterior
-from crowdbp.models.weighted import answers_per_worker
 from crowdbp.options import BudgetOptions
 from crowdbp.runtime.arrays import Flags, Floats, Ints
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdbp.analysis.review.sample import Sample, worth
-from crowdbp.runtime.beta import beta_lower
+from crowdbp.runtime.quantiles import TAIL, beta_lower
 
-TAIL = 0.05
 CLAIM_WORTH = 1.0  # in gold tasks, beside a sample: so that a clean one is not read as perfection
 # How far the real accuracy lies below and above the model's claim, as the arcsine of its root, on
 # which errors are about equally large at any accuracy. Fitted to real sets by benchmarks/review.py.

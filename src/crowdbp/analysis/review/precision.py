@@ -8,7 +8,7 @@ import numpy as np
 from crowdbp.analysis.review.claims import Claims
 from crowdbp.analysis.review.sample import Sample, worth
 from crowdbp.runtime.arrays import Flags, Floats
-from crowdbp.runtime.beta import beta_lower
+from crowdbp.runtime.quantiles import beta_lower
 
 RISK = 0.1
 CLAIM_WORTH = 20.0  # in gold tasks, in guessing how much gold is needed. No promise rests on it.

@@ -20,7 +20,7 @@ PLAINLY = 3.0  # the log Bayes factor past which gold is plainly unlike the othe
 # is nearer to always doing so than to what guessed labels would give.
 CORRECTIONS = 0.9
 BEYOND_DOUBT = 0.25  # and by this much more often than the model expects, as on a long scale
-NONE, FEW, UNLIKE, CORRECTED = "no gold", "too little gold", "not a sample", "only corrections"
+ABSENT, FEW, UNLIKE, CORRECTED = "no gold", "too little gold", "not a sample", "only corrections"
 WHY_NOT = {
     FEW: f"It takes {FEWEST} gold labels, drawn by chance, to measure the other tasks.",
     UNLIKE: "The gold is plainly unlike the other tasks, and was not used to measure them.",
@@ -84,7 +84,7 @@ def sample_of(
 
     if np.count_nonzero(weight) >= FEWEST or (len(tasks) and not rest):
         return Sample(tasks, claims, weight, None, rest, sum(doubts) / max(rest, 1))
-    flaw = flaws[0] if flaws else FEW if len(tasks) else NONE
+    flaw = flaws[0] if flaws else FEW if len(tasks) else ABSENT
     return Sample(tasks, claims, 0 * weight, flaw, rest, sum(doubts) / max(rest, 1))
 
 

@@ -65,9 +65,9 @@ def _echoed(record: Record) -> Ints:
     copies = members[source[group[members]] != members]
     echoed[copies] = source[group[copies]]
     said = record.counts.said
-    twins = copies[np.isclose(hits[copies], hits[echoed[copies]], rtol=1e-6)]
-    twins = twins[np.isclose(said[twins], said[echoed[twins]]).all(1)]
-    echoed[echoed[twins]] = twins
+    exact = copies[np.isclose(hits[copies], hits[echoed[copies]], rtol=1e-6)]
+    exact = exact[np.isclose(said[exact], said[echoed[exact]]).all(1)]
+    echoed[echoed[exact]] = exact
     return echoed
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdbp.models.scale.fit import TAIL, ScalePosterior
+from crowdbp.models.counts import answers_per_worker
+from crowdbp.models.scale.fit import ScalePosterior
 from crowdbp.models.scale.sweep import PRECISION
-from crowdbp.models.weighted import answers_per_worker
 from crowdbp.runtime.arrays import Floats, Ints
-from crowdbp.runtime.student import t_quantile
+from crowdbp.runtime.quantiles import TAIL, t_quantile
 
 MEANINGS = {
     "too few answers": "Too few of their answers can be compared with others' to tell.",

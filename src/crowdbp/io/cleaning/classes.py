@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crowdbp.data.graph import MAX_CLASSES
 from crowdbp.errors import InputError
@@ -55,6 +56,10 @@ def class_key(spelling: str) -> str:
     if whole := _WHOLE.fullmatch(key):
         return whole[2] if whole[2] == "0" else (whole[1] or "") + whole[2]
     return key
+
+
+def class_keys(cells: pl.Series) -> pl.Series:
+    return cells.replace({text: class_key(text) for text in cells.drop_nulls().unique()})
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import polars as pl
 
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
-from crowdbp.io.cleaning.classes import NOT_A_CLASS, Classes, class_key, merge_spellings
+from crowdbp.io.cleaning.classes import NOT_A_CLASS, Classes, class_key, class_keys, merge_spellings
 from crowdbp.io.cleaning.ratings import Ratings, match_ratings
 from crowdbp.io.cleaning.ticks import single_labels
 from crowdbp.io.columns import as_text
@@ -42,8 +42,7 @@ def agreed(marked: pl.DataFrame, multi_select: bool, account: Account) -> pl.Dat
         return marked
     if not multi_select:  # Appen puts each label that it accepts on a line of its own
         marked = marked.with_columns(pl.col("label").str.extract_all(r"[^\r\n]+")).explode("label")
-    keys = {text: class_key(text) for text in marked["label"].unique()}
-    marked = marked.filter(pl.struct("task", pl.col("label").replace(keys)).is_first_distinct())
+    marked = marked.filter(pl.struct("task", class_keys(marked["label"])).is_first_distinct())
     several = pl.col("task").is_duplicated()
     if count := account.peers.total(marked.filter(several)["task"].n_unique()):
         account.note(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crowdbp.data.graph import MAX_CLASSES, Graph
-from crowdbp.data.question import NOBODY
+from crowdbp.data.question import UNKNOWN_WORKER
 from crowdbp.errors import InputError
 from crowdbp.io.account import Account, counted, listed
 from crowdbp.io.cleaning import gold as known
@@ -115,7 +115,7 @@ class Rules:
 
     def _names_nobody(self, answers: Encoded) -> bool:
         workers = answers.worker.values
-        if workers.dtype != pl.String or NOBODY not in workers:
+        if workers.dtype != pl.String or UNKNOWN_WORKER not in workers:
             return False
         if len(workers) > 1:
             raise InputError(

@@ -18,7 +18,7 @@ FAR_MISSES = 1.1  # if they look like ratings, which a harsh and a lenient worke
 EVIDENT = 100  # pairs of answers that differ, from which that is judged
 SAMPLE = 200_000  # answers
 # Each from low to high. Labels that all come from one of them are levels of it.
-LADDERS = (
+WORD_SCALES = (
     "very low,low,medium,moderate,high,very high",
     "terrible,very poor,very bad,poor,bad,fair,average,ok,good,very good,great,excellent",
     "strongly disagree,disagree,somewhat disagree,slightly disagree,neutral,neither,"
@@ -49,7 +49,7 @@ def refuse_probabilities(spellings: pl.Series, counts: Ints, name: str) -> None:
 def hint_at_scale(graph: Graph, names: list[str], account: Account) -> None:
     if len(names) < 3:
         return
-    scale = _ladder(names) or _range(graph, _grades(pl.Series(names)), account)
+    scale = _in_words(names) or _range(graph, _grades(pl.Series(names)), account)
     if scale:
         quoted = f'"{scale}"' if " " in scale else scale
         option = f"--scale={quoted}" if scale.startswith("-") else f"--scale {quoted}"
@@ -63,9 +63,9 @@ def _grades(spellings: pl.Series) -> Floats:
     return read_grades(spellings.str.slice(0, 100), Scale())
 
 
-def _ladder(names: list[str]) -> str | None:
-    for ladder in LADDERS:
-        place = {word: i for i, word in enumerate(ladder.split(","))}
+def _in_words(names: list[str]) -> str | None:
+    for levels in WORD_SCALES:
+        place = {word: i for i, word in enumerate(levels.split(","))}
         if all(name.casefold() in place for name in names):
             return ",".join(sorted(names, key=lambda name: place[name.casefold()]))
     return None

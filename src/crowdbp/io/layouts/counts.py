@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from crowdbp.data.question import NOBODY
+from crowdbp.data.question import UNKNOWN_WORKER
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, task_key
@@ -116,7 +116,7 @@ def guess(table: Table, rows: pl.DataFrame, otherwise: str) -> list[str]:
 def expanded(table: Table, tasks: pl.Series, labels: pl.Series, many: pl.Series) -> pl.DataFrame:
     """An answer for each one that is counted."""
     rows = repeated(table, many)
-    worker = pl.repeat(NOBODY, len(rows), eager=True)
+    worker = pl.repeat(UNKNOWN_WORKER, len(rows), eager=True)
     return pl.DataFrame(
         {"task": tasks.gather(rows), "worker": worker, "label": labels.gather(rows)}
     )

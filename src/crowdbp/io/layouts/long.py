@@ -10,7 +10,7 @@ from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, about, answer_rows
 from crowdbp.io.cleaning.keys import beside, other_columns
-from crowdbp.io.table import Table, trimmed
+from crowdbp.io.table import Table, decimals, trimmed
 from crowdbp.options import ReadOptions
 
 FEW_VALUES = 20  # in the first rows of a column that could be the label
@@ -107,7 +107,7 @@ def time_column(table: Table, taken: Collection[str | None]) -> str | None:
     found = [c for c in table.columns if c not in taken and names.role_of(c) == "time"]
     for column in sorted(found, key=lambda column: names.plain(column) == "date"):
         cells = trimmed(table.sample()[column]).drop_nulls()
-        small = cells.str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(1e9) < 1e8
+        small = decimals(cells).fill_null(1e9) < 1e8
         if (
             names.plain(column) != "time"
             or not (small | cells.str.contains(r"^[\d:.]{1,8}$")).all()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from crowdbp.data.question import NOBODY
+from crowdbp.data.question import UNKNOWN_WORKER
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import Answers, about, answer_rows, task_key
@@ -177,7 +177,9 @@ def _batches(
         yield answer_rows(
             rows,
             task,
-            worker=plan.worker.name if plan.worker else pl.repeat(NOBODY, len(rows), eager=True),
+            worker=plan.worker.name
+            if plan.worker
+            else pl.repeat(UNKNOWN_WORKER, len(rows), eager=True),
             label=plan.label.name,
             time=plan.time.name if plan.time else None,
             beside=beside(rows, [field.name for field in plan.others]),

@@ -11,7 +11,7 @@ from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import task_key
 from crowdbp.io.columns import texts
-from crowdbp.io.table import Table, matching
+from crowdbp.io.table import Table, blanks, matching
 from crowdbp.options import ReadOptions
 
 Questions = dict[str, pl.Series]  # each question's answers as text, a row an assignment
@@ -185,8 +185,7 @@ def from_records(records: Iterable[Mapping[str, Any]]) -> Questions:
         for name, value in record.items():
             places[name].append(height - 1)
             values[name].append(value)
-    blank = pl.Series(dtype=pl.String).extend_constant(None, height)
     return {
-        name: blank.clone().scatter(places[name], texts(values[name])).replace("", None)
+        name: blanks(height).scatter(places[name], texts(values[name])).replace("", None)
         for name in places
     }

@@ -91,7 +91,7 @@ def _crossed(rows: pl.DataFrame, side: str) -> pl.DataFrame | None:
         return None
     units = pl.all_horizontal(pl.exclude(side).cast(pl.String).str.contains(r"^\D+$"))
     is_class = pl.Series(
-        [class_key(name or "") in across for name in trimmed(rows[side])], dtype=bool
+        [class_key(name or "") in across for name in trimmed(rows[side])], dtype=pl.Boolean
     )
     rows = rows.filter(~counts.is_total(rows[side]) & (is_class | ~units.fill_null(False)))
     down = trimmed(rows[side]).fill_null("")

@@ -107,11 +107,11 @@ def join(
         numbered,
         question.width,
     )
-    twin = overlap.twins(namesake, reused_ids)
-    graph, repeated = _pooled(old, new, twin, keep_old=options.repeats == "first")
+    match = overlap.matches(namesake, reused_ids)
+    graph, repeated = _pooled(old, new, match, keep_old=options.repeats == "first")
 
-    tasks = pl.concat([fresh.tasks, saved.tasks.filter(twin < 0)])
-    series = _series(saved.series, namesake, twin, new.n_tasks)
+    tasks = pl.concat([fresh.tasks, saved.tasks.filter(match < 0)])
+    series = _series(saved.series, namesake, match, new.n_tasks)
     state = State(
         graph,
         tasks,
@@ -126,7 +126,7 @@ def join(
         "tasks": (graph.n_tasks - new.n_tasks) // question.width,
         "workers": len(more_workers),
         "answers": (graph.n_answers - new.n_answers) // question.width,
-        "shared_tasks": len(np.unique(twin[twin >= 0] // question.width)),
+        "shared_tasks": len(np.unique(match[match >= 0] // question.width)),
         "repeated_answers": repeated // question.width,
         "unseen_workers": len(workers) - len(saved.workers),
     }
@@ -155,15 +155,16 @@ def join(
     return batch, Joined(state, counts)
 
 
-def _series(saved: Ints, namesake: Ints, twin: Ints, n_new: int) -> Ints:
+def _series(saved: Ints, namesake: Ints, match: Ints, n_new: int) -> Ints:
     """The batch carries on the series that it has tasks of, or else the latest, if its ids allow.
 
     That series then comes last, since it is the one that follow-up answers will mean.
     """
-    own = saved[twin >= 0].max() if twin.max() >= 0 else saved.max()
-    clashes = ((saved == own) & (namesake >= 0) & (twin < 0)).any()
+    own = saved[match >= 0].max() if match.max() >= 0 else saved.max()
+    clashes = ((saved == own) & (namesake >= 0) & (match < 0)).any()
     last = saved.max() + 1
-    series = np.r_[np.full(n_new, last), np.where((saved == own) & ~clashes, last, saved)[twin < 0]]
+    earlier = np.where((saved == own) & ~clashes, last, saved)[match < 0]
+    series = np.r_[np.full(n_new, last), earlier]
     closed_up: Ints = (np.cumsum(np.bincount(series) > 0) - 1)[series]
     return closed_up
 
@@ -233,10 +234,10 @@ def _recoded(state: State, workers: pl.Series, classes: Classes) -> Graph:
     )
 
 
-def _pooled(old: Graph, new: Graph, twin: Ints, *, keep_old: bool) -> tuple[Graph, int]:
+def _pooled(old: Graph, new: Graph, match: Ints, *, keep_old: bool) -> tuple[Graph, int]:
     """One graph of both, and the number of answers dropped because the other has their pair."""
-    apart = twin < 0
-    place = np.where(apart, new.n_tasks + np.cumsum(apart) - 1, twin)
+    apart = match < 0
+    place = np.where(apart, new.n_tasks + np.cumsum(apart) - 1, match)
     old_task, new_task = place[old.task()], new.task().astype(np.int64)
     task = np.r_[old_task, new_task]
     worker, label = np.r_[old.worker, new.worker], np.r_[old.label, new.label]

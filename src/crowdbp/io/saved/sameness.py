@@ -39,17 +39,17 @@ class Overlap:
     numbered: bool  # the new ids merely count the tasks
     width: int  # with tick lists, this many of the new graph's tasks make one of the user's
 
-    def twins(self, namesake: Ints, reused_ids: str) -> Ints:
+    def matches(self, namesake: Ints, reused_ids: str) -> Ints:
         """Each old task's own self among the new, or -1. `namesake` has the task with its id."""
-        twin = np.full_like(namesake, -1)
+        match = np.full_like(namesake, -1)
         while namesake.max() >= 0:
             same = np.flatnonzero(self._same(namesake, reused_ids))
             if not len(same):
                 break
             # An id is one task, so the other series keep only the ids that this one lacks.
-            twin = np.where(self.series == same[-1], namesake, twin)
-            namesake = np.where(np.isin(namesake, twin), -1, namesake)
-        return twin
+            match = np.where(self.series == same[-1], namesake, match)
+            namesake = np.where(np.isin(namesake, match), -1, namesake)
+        return match
 
     def _same(self, namesake: Ints, reused_ids: str) -> Flags:
         shared: Flags = np.bincount(self.series, namesake >= 0) > 0
@@ -85,7 +85,7 @@ class Overlap:
         paired = (namesake >= 0) & (before > 0) & (after[namesake] > 0)
         old_task, new_task = old.task().astype(np.int64), new.task().astype(np.int64)
         old_keys, new_keys = old_task * k + old.label, new_task * k + new.label
-        n, twin = before[paired], namesake[paired]
+        n, match = before[paired], namesake[paired]
 
         def mean(values: Floats) -> Floats:
             return np.bincount(old_task, values, old.n_tasks)[paired] / n
@@ -102,7 +102,7 @@ class Overlap:
         cells = np.r_[old_cell[paired[old_task]], new_cell]
         counts = np.bincount(cells, minlength=self.width * k).reshape(-1, k)
         shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-        chance = (shares**2).sum(1)[twin % self.width]
+        chance = (shares**2).sum(1)[match % self.width]
         f_chance = mean(shares.ravel()[old_cell])
         g_chance = np.bincount(new_task, shares.ravel()[new_cell], new.n_tasks)
 
@@ -127,7 +127,7 @@ class Overlap:
         again = occurrences(given, new_keys * old.n_workers + new.worker) > 0
         repeats = total(np.rint(n * mean(1.0 * again)))
         return Signs(
-            repeated=(repeats > 0) & (repeats >= np.minimum(total(n), total(after[twin]))),
+            repeated=(repeats > 0) & (repeats >= np.minimum(total(n), total(after[match]))),
             agreeing=clear(seen) & (total(seen) > np.maximum(total(due), 4 * total(nearby)) / 2),
             unrelated=clear(due - seen) & (total(seen) < total(due) / 3),
         )

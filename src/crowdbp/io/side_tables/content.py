@@ -19,9 +19,8 @@ from crowdbp.io.cleaning.classes import Classes, is_missing
 from crowdbp.io.cleaning.gold import as_the_classes
 from crowdbp.io.cleaning.ratings import numbers_of
 from crowdbp.io.columns import as_text
-from crowdbp.io.side_tables.lookups import id_columns, open_lookup, positions
-from crowdbp.io.table import plain_ids, trimmed
-from crowdbp.io.writing.formulas import unguarded
+from crowdbp.io.side_tables.lookups import id_columns, open_lookup, positions, written_ids
+from crowdbp.io.table import decimals, trimmed
 from crowdbp.options import FitOptions, ReadOptions
 from crowdbp.runtime.arrays import Floats, Ints
 
@@ -46,7 +45,7 @@ class Sheet:
         with ExitStack() as stack:
             table = open_lookup(source, what, ReadOptions(task=options.task), stack)
             key, rows = id_columns(table, options, what), table.read()
-        ids = unguarded(plain_ids(trimmed(task_key(rows, key))))
+        ids = written_ids(task_key(rows, key))
         cells = rows.drop(c for c in rows.columns if c in key or names.is_unnamed(c))
         if not cells.width or ids.null_count() == len(ids):
             raise table.error(f"it holds no {what}. Give it a row a task, and columns of numbers.")
@@ -152,8 +151,7 @@ def _read(cells: pl.Series) -> pl.Series:
     if not numbers.has_nulls():
         return numbers
     text = cells.str.normalize("NFKC").str.to_lowercase().replace({"true": "1", "false": "0"})
-    text = text.str.replace_many({",": ".", "\u2212": "-"}).str.replace(r"\s*%$", "e-2")
-    return text.cast(pl.Float64, strict=False)
+    return decimals(text.str.replace_all("\u2212", "-").str.replace(r"\s*%$", "e-2"))
 
 
 def _features(sheet: Sheet, account: Account) -> Floats:

@@ -4,9 +4,9 @@ import polars as pl
 
 from crowdbp.data.draws import Draws
 from crowdbp.io.account import listed
-from crowdbp.io.cleaning.classes import class_key
+from crowdbp.io.cleaning.classes import class_keys
 from crowdbp.io.columns import as_text
-from crowdbp.io.table import Table, trimmed
+from crowdbp.io.table import Table, decimals, trimmed
 from crowdbp.runtime.arrays import Ints
 
 COLUMNS = ("chance", "round", "changed")
@@ -31,7 +31,7 @@ def recorded(rows: pl.DataFrame, decisions: pl.Series, table: Table) -> dict[str
     """The COLUMNS. A row that someone added has no chance, and is ordinary gold."""
     _require_answers(rows, decisions, table)
     cells = trimmed(rows[table.need("chance", "")])
-    chance = _number(cells.str.strip_chars_end("% \u00a0\u202f"))
+    chance = decimals(cells.str.strip_chars_end("% \u00a0\u202f"))
     chance /= 1 + 99 * cells.str.ends_with("%").cast(pl.Int64)
     fits = ((chance > 0) & (chance <= 1)).fill_null(False)
     if len(odd := cells.filter(decisions.is_not_null() & ~fits).drop_nulls()):
@@ -40,15 +40,12 @@ def recorded(rows: pl.DataFrame, decisions: pl.Series, table: Table) -> dict[str
             " rounded or misread it. Copy the column back from the sheet as it was written, or"
             " empty it. A sheet that is written and kept as .xlsx is safe from this."
         )
-    rounds = _number(trimmed(rows[named])) if (named := table.get("round")) else chance * 0
+    rounds = decimals(trimmed(rows[named])) if (named := table.get("round")) else chance * 0
     shown = trimmed(rows[named]) if (named := table.get("label")) else decisions
-    keys = (
-        c.replace({t: class_key(t) for t in c.drop_nulls().unique()}) for c in (shown, decisions)
-    )
     return {
         "chance": chance,
         "round": rounds.cast(pl.Int32, strict=False).fill_null(1).clip(1),
-        "changed": next(keys).ne_missing(next(keys)),
+        "changed": class_keys(shown).ne_missing(class_keys(decisions)),
     }
 
 
@@ -62,7 +59,7 @@ def by_number(ids: pl.Series, known: pl.Series, place: Ints) -> Ints:
     """`place`, with each -1 replaced where the id is the same number as just one known id."""
 
     def numbers(text: pl.Series) -> pl.DataFrame:
-        rows = pl.DataFrame({"number": _number(as_text(text))}).with_row_index()
+        rows = pl.DataFrame({"number": decimals(as_text(text))}).with_row_index()
         return rows.filter(pl.col("number").is_unique(), pl.col("number").abs() < 1e15)
 
     found, place = numbers(ids).join(numbers(known), "number"), place.copy()
@@ -85,7 +82,3 @@ def _require_answers(rows: pl.DataFrame, decisions: pl.Series, table: Table) -> 
             f"the decision {listed(said, 1)} is not one of the answers. Write the right answer"
             " itself, and copy the label where it is right."
         )
-
-
-def _number(text: pl.Series) -> pl.Series:
-    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

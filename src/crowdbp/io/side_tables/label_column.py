@@ -7,7 +7,7 @@ import polars as pl
 from crowdbp.data.graph import MAX_CLASSES
 from crowdbp.io import names
 from crowdbp.io.account import listed
-from crowdbp.io.cleaning.classes import class_key
+from crowdbp.io.cleaning.classes import class_key, class_keys
 from crowdbp.io.layouts.long import usual_columns
 from crowdbp.io.layouts.questions import is_free_text
 from crowdbp.io.table import Table
@@ -54,21 +54,18 @@ def _rivals(table: Table, label: str, task: list[str], *, by_name_only: bool) ->
     rows = table.text([label, *others]) if others else pl.DataFrame()
     named = list(map(class_key, table.after("p_")))  # the classes, in crowdbp's own labels
 
-    def keys(cells: pl.Series) -> pl.Series:
-        return cells.replace({text: class_key(text) for text in cells.drop_nulls().unique()})
-
     def is_rival(column: str) -> bool:
         words = set(names.words(column))
         if by_name_only and names.role_of(column) == "worker":  # the answers are the gold too
             return False
         if is_free_text(rows[column]) or rows[column].n_unique() > MAX_CLASSES:
             return False
-        both = pl.DataFrame({"ours": keys(rows[label]), "theirs": keys(rows[column])})
+        both = pl.DataFrame({"ours": class_keys(rows[label]), "theirs": class_keys(rows[column])})
         both = both.drop_nulls("theirs")
         if both["ours"].eq_missing(both["theirs"]).all():
             return False
         alike = 2 * both["theirs"].is_in(
-            [*keys(rows[label]).drop_nulls().unique(), *named]
+            [*class_keys(rows[label]).drop_nulls().unique(), *named]
         ).sum() > len(both)
         # `label_name` beside `label` only spells the same labels another way.
         respelled = len(both) == rows[label].count() > both.n_unique() and not alike

@@ -14,7 +14,7 @@ from crowdbp.errors import InputError
 from crowdbp.io import names
 from crowdbp.io.account import Account, listed
 from crowdbp.io.answers import task_key
-from crowdbp.io.cleaning.classes import class_key, without_missing
+from crowdbp.io.cleaning.classes import class_keys, without_missing
 from crowdbp.io.cleaning.numbering import Numbering
 from crowdbp.io.cleaning.ratings import BETWEEN
 from crowdbp.io.columns import Series, as_text, texts, to_polars
@@ -27,7 +27,7 @@ from crowdbp.io.side_tables.label_column import label_column, rater_columns
 from crowdbp.io.sources import open_table
 from crowdbp.io.sources.frames import read_frame
 from crowdbp.io.sources.paths import with_dotted_columns
-from crowdbp.io.table import Table, plain_ids, trimmed
+from crowdbp.io.table import Table, decimals, plain_ids, trimmed
 from crowdbp.io.writing.formulas import unguarded
 from crowdbp.options import ReadOptions
 from crowdbp.runtime.arrays import Ints
@@ -67,8 +67,7 @@ def read_labels(
     if options.multi_select and not keep:  # a row a tick
         ticks = pl.col("label").unique(maintain_order=True).str.join("|")
         return labels.group_by("task", maintain_order=True).agg(ticks, *drawn)
-    keys = {text: class_key(text) for text in labels["label"].unique()}
-    labels = labels.filter(pl.struct("task", pl.col("label").replace(keys)).is_first_distinct())
+    labels = labels.filter(pl.struct("task", class_keys(labels["label"])).is_first_distinct())
     if len(twice := labels.filter(pl.col("task").is_duplicated())):
         both = twice.filter(pl.col("task") == twice["task"][0])
         raise InputError(
@@ -88,7 +87,9 @@ def read_pairs(source: Any, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
         if len(worker) != 1:
             raise table.error(f"the pairs need the columns task and worker. {table.choices()}")
         rows = table.read([*task, *worker])
-    pairs = pl.DataFrame({"task": _ids(task_key(rows, task)), "worker": _ids(rows[worker[0]])})
+    pairs = pl.DataFrame(
+        {"task": written_ids(task_key(rows, task)), "worker": written_ids(rows[worker[0]])}
+    )
     return pairs.drop_nulls()
 
 
@@ -177,11 +178,13 @@ def _label_rows(
         extra = [c for c in table.columns if keep and (c == "confidence" or c.startswith("p_"))]
         extra += interval
         rows = draws.rows_of(table) if sheet else table.read([*task, *labels, *extra])
-    label = _ids(rows[labels[0]])
+    label = written_ids(rows[labels[0]])
     if len(labels) > 1:
-        each = pl.concat_str([_ids(rows[c]) for c in labels], separator=BETWEEN, ignore_nulls=True)
+        each = pl.concat_str(
+            [written_ids(rows[c]) for c in labels], separator=BETWEEN, ignore_nulls=True
+        )
         label = pl.select(each.replace("", None)).to_series()
-    cells = {"task": _ids(task_key(rows, task)), "label": label}
+    cells = {"task": written_ids(task_key(rows, task)), "label": label}
     cells |= draws.recorded(rows, label, table) if sheet else {}
     return table.name, pl.DataFrame(cells | {c: _numbers(rows[c], table) for c in extra})
 
@@ -193,7 +196,7 @@ def _line_for_line(table: Table) -> pl.DataFrame:
             "it has one column. Add a column task, or remove the header if the lines stand for the"
             " rows of a matrix."
         )
-    labels = _ids(table.read().to_series())
+    labels = written_ids(table.read().to_series())
     return pl.DataFrame(
         {"task": np.arange(len(labels)).astype(str), "label": labels, LINES: len(labels)}
     )
@@ -260,7 +263,8 @@ def id_columns(table: Table, options: ReadOptions, what: str) -> list[str]:
     return found
 
 
-def _ids(column: pl.Series) -> pl.Series:
+def written_ids(column: pl.Series) -> pl.Series:
+    """As the answers have them, though crowdbp or a person has written them since."""
     return unguarded(plain_ids(trimmed(column)))
 
 
@@ -268,7 +272,7 @@ def _numbers(column: pl.Series, table: Table) -> pl.Series:
     if column.dtype.is_numeric():
         return column.cast(pl.Float64)
     text = trimmed(column)
-    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    numbers = decimals(text)
     if len(odd := text.filter(numbers.is_null()).drop_nulls()):
         raise InputError(f"{table.name}: {column.name} must hold numbers, not {listed(odd, 1)}.")
     return numbers

@@ -19,6 +19,7 @@ from crowdbp.io.writing.writers import table_format, write_rows
 from crowdbp.options import Target
 from crowdbp.runtime import unfinished
 from crowdbp.runtime.forks import require_threads
+from crowdbp.runtime.progress import log
 
 
 class Outputs:
@@ -70,6 +71,8 @@ class Outputs:
         finally:
             for staged in self._staged.values():
                 unfinished.remove(staged)
+        for notice in self.notices if kind is None else ():
+            log.warning("%s", notice)
 
     def table(self, target: Target | None, table: Any) -> None:
         """In the format of the extension, or without a path as CSV on standard output."""

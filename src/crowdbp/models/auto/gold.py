@@ -14,6 +14,7 @@ import numpy as np
 from crowdbp.data.beliefs import TIE, Beliefs
 from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
+from crowdbp.models.counts import commonest
 from crowdbp.models.majority import votes
 from crowdbp.models.representative import DOUBTS, unlike
 from crowdbp.runtime.arrays import Floats, Ints, take_runs
@@ -95,8 +96,8 @@ def weigh_gold(shards: Shards, exact: float) -> Correction | None:
     every = -(-n_gold // MOST_TASKS)
     gold = Shard.join(shards.each(_gold_tasks, every))
     g, b = gold.graph, gold.beliefs
-    classes = _commonest(np.bincount(np.r_[g.label, g.gold]), MOST_CLASSES)
-    workers = _commonest(np.bincount(g.worker), MOST_WORKERS)
+    classes = commonest(np.bincount(np.r_[g.label, g.gold]), MOST_CLASSES)
+    workers = commonest(np.bincount(g.worker), MOST_WORKERS)
     design = Correction(np.zeros(2 + len(classes) + len(workers)), classes, workers).design(gold)
     known = gold.clamped()
     leaders = np.column_stack([_leads(b, b.p / np.maximum(b.sizes, 1)), _leads(b, votes(gold))])
@@ -162,11 +163,6 @@ def _leads(b: Beliefs, values: Floats) -> Floats:
     top = values >= b.by_task(np.maximum.reduceat(values, b.start[:-1])) - TIE
     leads: Floats = top * b.by_task(np.add.reduceat(top * b.sizes, b.start[:-1]) == 1)
     return leads
-
-
-def _commonest(counts: Ints, most: int) -> Ints:
-    """Those that tie at the cut are all left out, since their order must not matter."""
-    return np.flatnonzero(counts > (np.sort(counts)[-most - 1] if len(counts) > most else 0))
 
 
 def _tested(shard: Shard) -> Ints:

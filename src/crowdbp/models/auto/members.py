@@ -22,8 +22,8 @@ from crowdbp.models.confusion import (
 )
 from crowdbp.models.counts import Counts
 from crowdbp.models.majority import votes
-from crowdbp.models.one_coin import NONE, Powers, propagate
-from crowdbp.runtime.arrays import Floats, Ints
+from crowdbp.models.one_coin import Powers, propagate
+from crowdbp.runtime.arrays import EMPTY, Floats, Ints
 
 # A member is only a part of the result, so it need not settle as finely as a model alone.
 TOLERANCE = 5e-3
@@ -84,7 +84,7 @@ class Members:
 def fit_members(shards: Shards, screening: Screening, prior: Prior | None) -> Members:
     """The shards are left with the last tables' beliefs."""
     attention, discount = (
-        powers if powers.min() < 1 else NONE
+        powers if powers.min() < 1 else EMPTY
         for powers in (screening.attention, screening.duplicates.discount)
     )
     shards.each(start_from_vote, screening.weights)

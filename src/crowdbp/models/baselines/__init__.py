@@ -11,9 +11,10 @@ from crowdbp.engine.shards import Shard, Shards, Totals
 from crowdbp.errors import InputError
 from crowdbp.models.baselines.kos import fit_kos
 from crowdbp.models.baselines.mean_field import fit_mean_field
+from crowdbp.models.counts import answers_per_worker
 from crowdbp.models.majority import fit_majority
 from crowdbp.models.one_coin import fit_one_coin
-from crowdbp.models.weighted import GRAIN, answers_per_worker, is_mirrored
+from crowdbp.models.weighted import GRAIN, is_mirrored
 from crowdbp.runtime.arrays import Floats
 
 BINS = 30  # workers with up to this many answers keep their exact accuracy in a histogram

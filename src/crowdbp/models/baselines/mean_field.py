@@ -11,8 +11,9 @@ import numpy as np
 from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import Shapes, Shard, Shards, Totals
 from crowdbp.engine.sweeps import run
+from crowdbp.models.counts import answers_per_worker
 from crowdbp.models.majority import fit_majority
-from crowdbp.models.weighted import GRAIN, answers_per_worker, is_mirrored, log_odds, weigh
+from crowdbp.models.weighted import GRAIN, is_mirrored, log_odds, weigh
 from crowdbp.runtime.arrays import Floats
 
 # A Beta(2, 1) prior's imagined answers, right and wrong: EM takes the mode and AMF the mean.

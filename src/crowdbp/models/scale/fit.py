@@ -13,6 +13,7 @@ from crowdbp.engine.posterior import Posterior
 from crowdbp.engine.shards import LocalShards, Pieces, Shard, Shards
 from crowdbp.engine.sweeps import run
 from crowdbp.errors import InputError
+from crowdbp.models.counts import answers_per_worker
 from crowdbp.models.scale.batches import batch_means
 from crowdbp.models.scale.gold import Regression, regress
 from crowdbp.models.scale.shared_errors import discounts
@@ -27,12 +28,10 @@ from crowdbp.models.scale.sweep import (
 )
 from crowdbp.models.scale.units import Estimates, Units
 from crowdbp.models.scale.workers import LEAST_GAIN, Sums, Workers
-from crowdbp.models.weighted import answers_per_worker
 from crowdbp.runtime.arrays import Floats
 from crowdbp.runtime.jit import kernel
-from crowdbp.runtime.student import t_quantile
+from crowdbp.runtime.quantiles import TAIL, t_quantile
 
-TAIL = 0.05
 NEAR_NOISE = 0.3  # the reliability below which scores are more noise than signal, by far
 SURPRISES = 0.001  # spread over all levels, since normal tails are too thin to rule one out
 

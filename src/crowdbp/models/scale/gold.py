@@ -14,7 +14,7 @@ import numpy as np
 from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.scale import Scale
 from crowdbp.engine.shards import Shapes, Shard, Sharded, Shards, Totals
-from crowdbp.models.scale.shared_errors import busiest
+from crowdbp.models.counts import commonest
 from crowdbp.models.scale.sweep import Shared, Tasks
 from crowdbp.models.scale.units import Axis, Estimates, by_task, moments
 from crowdbp.runtime.arrays import Floats, Ints, slices
@@ -112,7 +112,7 @@ def regress(
         return None
     centre = total / shards.n_tasks
     spread = np.sqrt(max(squares / shards.n_tasks - centre**2, 1e-4))
-    features = Features(shared, centre, spread, busiest(answers, MOST_WORKERS, 1))
+    features = Features(shared, centre, spread, commonest(answers, MOST_WORKERS))
 
     given = units.values[counts > 0]
     axis, (level, size) = units.axis, (float(units.on_axis(np.zeros(1))[0]), units.size)

@@ -7,6 +7,7 @@ correlations with the truth. What exceeds that product is error that they share.
 import numpy as np
 
 from crowdbp.engine.shards import Shard, Sharded, Shards, Totals
+from crowdbp.models.counts import commonest
 from crowdbp.runtime.arrays import Flags, Floats, Ints, slices
 
 MOST_MEMBERS = 64
@@ -23,7 +24,7 @@ _TASKS_AT_ONCE = 1 << 13
 def discounts(shards: Shards, answers: Sharded[Floats], counts: Floats) -> Floats:
     """For each worker, the factor by which their answers' weight is multiplied."""
     discount = np.ones(shards.n_workers)
-    members = busiest(counts, MOST_MEMBERS, max(LEAST_SHARE * shards.n_tasks, FEWEST_SHARED))
+    members = commonest(counts, MOST_MEMBERS, max(LEAST_SHARE * shards.n_tasks, FEWEST_SHARED))
     if (n := len(members)) < 4:  # any three correlations are such products
         return discount
     sums = shards.total(_add_pairs, {"pairs": (4, n, n)}, answers, members)["pairs"]
@@ -37,12 +38,6 @@ def discounts(shards: Shards, answers: Sharded[Floats], counts: Floats) -> Float
     group = 1 + (excess * shared / counts[members, None]).sum(1)
     discount[members] = (group / group.min()) ** -DISCOUNT_POWER / group.min()
     return discount
-
-
-def busiest(counts: Floats, most: int, fewest_answers: float) -> Ints:
-    """Workers who tie for the last place are all left out, so their order does not matter."""
-    bar = np.partition(counts, -most - 1)[-most - 1] if len(counts) > most else 0
-    return np.flatnonzero((counts > bar) & (counts >= fewest_answers))
 
 
 def _add_pairs(shard: Shard, totals: Totals, answers: Floats, members: Ints) -> None:

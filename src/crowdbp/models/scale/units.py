@@ -7,6 +7,7 @@ import numpy as np
 from crowdbp.data.graph import Graph
 from crowdbp.data.scale import Scale
 from crowdbp.engine.shards import Shard, Shards, Totals
+from crowdbp.models.counts import count_answers
 from crowdbp.runtime.arrays import Floats, Ints
 
 LOG_GAIN = 0.15  # in log likelihood a number, past which logarithms are clearly the better units
@@ -72,7 +73,7 @@ class Units:
 
     @classmethod
     def of(cls, shards: Shards, values: Floats, scale: Scale) -> "Units":
-        counts = shards.total(_count_classes, {"counts": (len(values),)})["counts"]
+        counts = count_answers(shards)[1]
         mean, deviation = moments(values, counts)
         if not deviation:  # every answer is the same, so any unit will do
             length = scale.high - scale.low if scale.bounded else abs(mean) or 1.0
@@ -127,10 +128,6 @@ def moments(values: Floats, counts: Floats) -> tuple[float, float]:
         return float(used[0]), 0.0
     mean = counts @ values / counts.sum()
     return float(mean), float(np.sqrt(counts @ (values - mean) ** 2 / counts.sum()))
-
-
-def _count_classes(shard: Shard, totals: Totals) -> None:
-    totals["counts"] += np.bincount(shard.graph.label, minlength=len(totals["counts"]))
 
 
 def _sums(shards: Shards, units: Units) -> Totals:

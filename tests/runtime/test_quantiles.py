@@ -2,7 +2,7 @@ from math import comb
 
 import pytest
 
-from crowdbp.runtime.beta import beta_lower
+from crowdbp.runtime.quantiles import beta_lower
 
 
 @pytest.mark.parametrize(("a", "b"), [(22, 1), (2, 40), (45, 5), (5, 5), (500, 30)])
