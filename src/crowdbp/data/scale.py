@@ -142,9 +142,7 @@ class Scores:
     p: Floats  # tasks by levels: the probability that the level is the one nearest to the truth
     blind: Floats  # `p`, but on a gold task what it would be if that task's gold were unknown
     without_gold: Floats  # the score that the answers alone give, on gold tasks too
-    predicted: (
-        Floats  # `score`, but on a gold task what it would be if that task's gold were unknown
-    )
+    predicted: Floats  # `score`, but with a gold task treated as in `blind`
     surprise: Floats  # on a gold task, by how many standard errors the gold exceeds that; else 0
     standard: Floats  # the score on the model's own axis, on which the prior is a standard normal
     variance: Floats  # the posterior variance on that axis

@@ -24,9 +24,7 @@ RESOLVED, UNRESOLVED = 0.5, 0.25
 class Skills:
     prior: Prior
     posterior: Floats  # float32, workers by atoms, padded like `padded_atoms`
-    curves: (
-        Floats  # float32: each worker's (trust, a, b) from `_fit_curves`; empty if none is needed
-    )
+    curves: Floats  # float32: each worker's (trust, a, b) from `_fit_curves`, or empty
 
 
 @cache

@@ -22,7 +22,7 @@ from crowdbp.models.scale.sweep import (
     TOLERANCE,
     ScaleModel,
     Shared,
-    Tasks,
+    TaskState,
     worker_messages,
     worker_sums,
 )
@@ -107,7 +107,7 @@ def rescored(
     """With other standard scores for these shards' tasks. `checked` evidence is behind them."""
     shared, cuts = posterior.shared, np.cumsum([s.graph.n_tasks for s in shards.pieces])[:-1]
     parts = zip(shards.pieces, np.split(mean, cuts), np.split(variance, cuts), strict=True)
-    tasks = Pieces([Tasks(_standard(s, shared.units), 0 * m, m, v) for s, m, v in parts])
+    tasks = Pieces([TaskState(_standard(s, shared.units), 0 * m, m, v) for s, m, v in parts])
     regression = regress(shards, tasks, shared, answers_per_worker(shards), scale)
     compared = checked or posterior.sums.n.any()
     return replace(
@@ -166,7 +166,7 @@ def _notes(
 
 def _scored(
     shard: Shard,
-    tasks: Tasks,
+    tasks: TaskState,
     shared: Shared,
     regression: Regression | None,
     scale: Scale,

@@ -15,7 +15,7 @@ from crowdbp.data.graph import NO_GOLD, Graph
 from crowdbp.data.scale import Scale
 from crowdbp.engine.shards import Shapes, Shard, Sharded, Shards, Totals
 from crowdbp.models.counts import commonest
-from crowdbp.models.scale.sweep import Shared, Tasks
+from crowdbp.models.scale.sweep import Shared, TaskState
 from crowdbp.models.scale.units import Axis, Estimates, by_task, moments
 from crowdbp.runtime.arrays import Floats, Ints, slices
 
@@ -40,11 +40,11 @@ class Features:
     spread: float
     workers: Ints
 
-    def smooth(self, tasks: Tasks) -> Floats:
+    def smooth(self, tasks: TaskState) -> Floats:
         x = (tasks.mean - self.centre) / self.spread
         return np.stack([np.ones(len(x)), x, 3 * np.tanh(x) - 1.8 * x, 3 * np.hypot(x, 1) - 4])
 
-    def departures(self, graph: Graph, tasks: Tasks) -> Floats:
+    def departures(self, graph: Graph, tasks: TaskState) -> Floats:
         """For each answer, how far it lies from what the worker would give for the score."""
         w, u = self.shared.workers, graph.worker
         expected = w.offset[u] + w.gain[u] * tasks.mean.repeat(graph.answers_per_task())
@@ -52,7 +52,7 @@ class Features:
         found: Floats = (answers - expected) / np.sqrt(w.noise + w.gain**2)[u]
         return found
 
-    def of_gold(self, graph: Graph, tasks: Tasks) -> Iterator[tuple[Ints, Floats]]:
+    def of_gold(self, graph: Graph, tasks: TaskState) -> Iterator[tuple[Ints, Floats]]:
         """The gold tasks, a block at a time, with a column of features each."""
         seat = np.full(graph.n_workers, len(self.workers))
         seat[self.workers] = np.arange(len(self.workers))
@@ -80,7 +80,7 @@ class Regression:
     error: float  # a variance
     doubt: float  # the mean posterior variance of the gold tasks' standard scores
 
-    def predict(self, graph: Graph, tasks: Tasks) -> Estimates:
+    def predict(self, graph: Graph, tasks: TaskState) -> Estimates:
         """Each task's gold. Where it is known, the prediction is made without it."""
         f, smooth = self.features, self.features.smooth(tasks)
         weight = np.zeros(graph.n_workers)
@@ -102,7 +102,7 @@ class Regression:
 
 
 def regress(
-    shards: Shards, tasks: Sharded[Tasks], shared: Shared, answers: Floats, scale: Scale
+    shards: Shards, tasks: Sharded[TaskState], shared: Shared, answers: Floats, scale: Scale
 ) -> Regression | None:
     """None if there is no gold. `answers` are counts by worker."""
     units, crowd = shared.units, shared.workers.population
@@ -155,14 +155,14 @@ def _average_fits(products: Floats, n: int, expected: float) -> tuple[Floats, Fl
     return coefficients, fits[weights.argmax()][1], float(error)
 
 
-def _count(shard: Shard, totals: Totals, tasks: Tasks) -> None:
+def _count(shard: Shard, totals: Totals, tasks: TaskState) -> None:
     known = shard.graph.gold != NO_GOLD
     totals["gold"] += np.bincount(shard.graph.gold[known], minlength=len(totals["gold"]))
     totals["scores"] += tasks.mean.sum(), tasks.mean @ tasks.mean, tasks.variance[known].sum()
 
 
 def _add(
-    shard: Shard, totals: Totals, tasks: Tasks, features: Features, gold: Floats, stretch: float
+    shard: Shard, totals: Totals, tasks: TaskState, features: Features, gold: Floats, stretch: float
 ) -> None:
     for known, x in features.of_gold(shard.graph, tasks):
         rows = np.r_[x, [gold[shard.graph.gold[known]] - stretch * tasks.mean[known]]]

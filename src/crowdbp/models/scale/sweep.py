@@ -45,7 +45,7 @@ class Shared:
 
 
 @dataclass(frozen=True)
-class Tasks:
+class TaskState:
     """What a shard keeps between sweeps."""
 
     answers: Floats  # in standard units
@@ -53,22 +53,22 @@ class Tasks:
     mean: Floats  # of each task's score
     variance: Floats
 
-    def take(self, graph: Graph, tasks: Ints) -> "Tasks":
+    def take(self, graph: Graph, tasks: Ints) -> "TaskState":
         answers = self.answers[take_runs(graph.start, tasks)[1]]
-        return Tasks(answers, self.batch[tasks], self.mean[tasks], self.variance[tasks])
+        return TaskState(answers, self.batch[tasks], self.mean[tasks], self.variance[tasks])
 
 
 class ScaleModel:
     name = "scale"
 
-    def begin(self, shard: Shard, answers: Floats, batch: Floats) -> Tasks:
-        return Tasks(answers, batch, *np.zeros((2, shard.graph.n_tasks)))
+    def begin(self, shard: Shard, answers: Floats, batch: Floats) -> TaskState:
+        return TaskState(answers, batch, *np.zeros((2, shard.graph.n_tasks)))
 
     def shapes(self, shared: Shared) -> Shapes:
         workers, classes = len(shared.messages), len(shared.bend)
         return {"workers": (workers, ROW), "classes": (classes, 3), "scores": (4,)}
 
-    def sweep(self, shard: Shard, messages: Tasks, shared: Shared, totals: Totals) -> float:
+    def sweep(self, shard: Shard, messages: TaskState, shared: Shared, totals: Totals) -> float:
         g = shard.graph
         return _sweep(
             (g.start, g.worker, g.label, messages.answers),
