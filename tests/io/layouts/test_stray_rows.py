@@ -19,8 +19,9 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("above", ["```\n", "```csv\n", "Here it is:\n\n```\n"])
 @pytest.mark.parametrize("below", ["```", "```\n"])
-def test_a_code_fence_is_no_task(saved, above, below):
-    assert read(saved(above + MATRIX + below)) == read(saved(MATRIX))
+@pytest.mark.parametrize("table", [MATRIX, CROSSED])
+def test_a_code_fence_is_no_task(saved, above, below, table):
+    assert read(saved(above + table + below)) == read(saved(table))
 
 
 @pytest.mark.parametrize("row", ["Exported by Ann", "Total,,", "Total,12,9"])
@@ -33,7 +34,7 @@ def test_a_rare_class_may_end_a_matrix(saved, row):
     assert len(load(saved(f"{MATRIX}{row}\n")).tasks) == 13
 
 
-@pytest.mark.parametrize("units", [",(n),(n),(n)", "class,count,count,count"])
+@pytest.mark.parametrize("units", [",(n),(n),(n)", "class,count,count,count", ",(%),,"])
 def test_units_in_a_cross_table_are_passed_over(saved, units):
     assert read(saved(CROSSED.replace("\n", f"\n{units}\n", 1))) == read(saved(CROSSED))
 

@@ -87,13 +87,13 @@ def _workers(rows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
 def _crossed(rows: pl.DataFrame, side: str) -> pl.DataFrame | None:
     """A square table of the same classes down and across, as a row for each of its cells."""
     across = {class_key(column): column for column in rows.columns if column != side}
-    if len(rows) > len(across) + 2 or not across:  # a row of totals and one of units may be there
+    if len(rows) > len(across) + 3 or not across:  # totals, units and a remark may be there
         return None
-    units = pl.all_horizontal(pl.exclude(side).cast(pl.String).str.contains(r"^\D+$"))
+    counted = pl.any_horizontal(pl.exclude(side).cast(pl.String).str.contains(r"^\s*\d"))
     is_class = pl.Series(
         [class_key(name or "") in across for name in trimmed(rows[side])], dtype=pl.Boolean
     )
-    rows = rows.filter(~counts.is_total(rows[side]) & (is_class | ~units.fill_null(False)))
+    rows = rows.filter(~counts.is_total(rows[side]) & (is_class | counted.fill_null(False)))
     down = trimmed(rows[side]).fill_null("")
     columns = [across.get(class_key(name), "") for name in down]
     if not 1 < len(down) == len(set(columns) - {""}) >= len(across) - 2:
