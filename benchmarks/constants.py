@@ -25,17 +25,17 @@ from crowdbp.models.auto.diagnostics import MISFITS, Diagnosis, diagnose
 from crowdbp.models.auto.members import TERMS, fit_members, terms
 from crowdbp.models.auto.screening import Screening
 
-CUTS, SIMULATED, FOLDS = 24, 1200, 8
+CUTS, SIMULATED, FOLDS = 24, 1400, 6
 MOST_OPTIONS = {"real": 4000, "cut": 600, "simulated": 400}  # of a job's tasks, used in the fit
 # The pool is for real crowds, so simulated jobs have little say in it. They have more in how often
 # the paper's model holds, since careful annotators are common and few public sets have them.
-SAY_IN_POOL = {"real": 0.25, "cut": 0.6, "simulated": 0.15}
+SAY_IN_POOL = {"real": 0.3, "cut": 0.55, "simulated": 0.15}
 SAY_IN_EXACT = {"real": 0.15, "cut": 0.4, "simulated": 0.45}
 FAMILY_POWER = 0.3  # a family of n sets counts as n ** (1 - this) sets
 ACCURACY = 2.0  # nats of log loss that the whole of the accuracy is worth
 # Ridge penalties on standardised figures: for one term, for all terms at once, and for exactness.
 PENALTIES = 2e-4, 2e-3, 1e-5
-BLUR = 0.2  # deviations of noise on a cut job's figures, so that they do not tell which set it is
+BLUR = 0.15  # deviations of noise on a cut job's figures, so that they do not tell which set it is
 EDGE = 0.01  # the share of jobs beyond each end of a figure's range
 # For each member that can stand alone: the figures with which its share may only rise, those with
 # which it may only fall, and the traits of a simulated job that break its model.
@@ -44,7 +44,7 @@ RAISES = [
     ("classes", "answers a task", "checked answers", "biased workers"),
 ]
 LOWERS = [
-    (*MISFITS, "propagation from tables", "habits"),
+    (*MISFITS, "propagation from tables", "habits", "disagreement"),
     (
         "shared errors",
         "groups of like workers",
@@ -54,13 +54,13 @@ LOWERS = [
         "classes of unequal difficulty",
     ),
 ]
-# Both assume that workers err independently, so a unit of these lowers their log odds by 1 or more.
+# Both assume that workers err independently, so a unit of these costs 1.5 log odds or more.
 FATAL = ("shared errors", "groups of like workers")
 BREAKS = [
-    {"biased", "confusable", "hard", "topics", "alike", "rules"},
+    {"biased", "base-rates", "confusable", "hard", "topics", "alike", "rules"},
     {"hard", "topics", "alike", "rules"},
 ]
-FAVOUR = 0.025  # where that model does hold, each halving of its share costs 0.7 times this
+FAVOUR = 0.03  # where that model does hold, each halving of its share costs 0.7 times this
 CEILINGS = np.array(list(TERMS.values()))
 TOGETHER = np.r_[np.eye(len(TERMS)), [[1] * len(TERMS)]]  # a last coefficient moves all terms
 ROUNDS = 2
@@ -233,7 +233,7 @@ class Fit:
         signs = [
             (
                 None if name in lowers else 0,
-                None if name in raises else -deviation * (name in FATAL),
+                None if name in raises else -1.5 * deviation * (name in FATAL),
             )
             for name, deviation in zip(names, deviations, strict=True)
             for raises, lowers in zip(RAISES, LOWERS, strict=True)

@@ -84,7 +84,7 @@ def simulated(seed):
         return _rules(rng, max(n_tasks, 400), min(k, 6))
     if rng.random() < 0.08:
         return _as_in_the_paper(rng, max(n_tasks, 2000), k)
-    if rng.random() < 0.12:
+    if rng.random() < 0.16:
         return _small_team(rng, k)
     traits = {name for name, chance in TRAITS.items() if rng.random() < chance}
     truth, task, worker = _assign(rng, n_tasks, k, traits)
@@ -99,6 +99,7 @@ TRAITS = {
     "panel": 0.4,  # every worker answers every task
     "teams": 0.14,  # each with a batch of its own, and its own mix of classes
     "biased": 0.25,  # workers lean to classes of their own
+    "base-rates": 0.25,  # guesses follow the classes' shares, so rare classes are missed more
     "confusable": 0.2,  # mistakes go to the same few classes
     "hard": 0.2,  # some tasks are harder for everyone
     "topics": 0.07,  # each worker knows some topics, and less of the others
@@ -172,6 +173,8 @@ def _answer(rng, truth, task, worker, k, traits):
         guess *= (
             np.where((rng.random(n) < rng.uniform(0.2, 1.5))[:, None], habits, 1)[worker] + 1e-6
         )
+    if "base-rates" in traits:
+        guess *= np.bincount(truth, minlength=k) * k / len(truth) + 0.05
     if "confusable" in traits and k > 2:
         guess *= rng.dirichlet(np.full(k, 0.5), k)[truth[task]] + 1e-6
     if "topics" in traits:

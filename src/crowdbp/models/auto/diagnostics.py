@@ -15,7 +15,7 @@ from crowdbp.runtime.arrays import Floats
 
 IMAGINED = 10  # answers with nothing odd about them, which steady a small job's figures
 PLENTY = 4000  # checked answers, past which more show a misfit no better than these did
-GUESSING = 0.5  # the prior odds of pure guessing, against any kappa from 0 to 1
+GUESSING = 1.0  # the prior odds of pure guessing, against any kappa from 0 to 1
 NEARLY_EVEN = 0.03
 # The ways in which a crowd can differ from the paper's model. Each is 0 where luck explains it, and
 # is put on a logarithmic scale from the size given here, at which it begins to matter.
