@@ -25,7 +25,7 @@ from crowdbp.models.auto.diagnostics import MISFITS, Diagnosis, diagnose
 from crowdbp.models.auto.members import TERMS, fit_members, terms
 from crowdbp.models.auto.screening import Screening
 
-CUTS, SIMULATED, FOLDS = 24, 1400, 6
+CUTS, SIMULATED, FOLDS = 24, 1400, 8
 MOST_OPTIONS = {"real": 4000, "cut": 600, "simulated": 400}  # of a job's tasks, used in the fit
 # The pool is for real crowds, so simulated jobs have little say in it. They have more in how often
 # the paper's model holds, since careful annotators are common and few public sets have them.
@@ -321,14 +321,18 @@ def main(folders, write):
         Path(pool.__file__).with_name("constants.json").write_text(as_text(constants))
     tests = [case_of(data.job(), "real", data.family) for data in sets if data.group != "quiz"]
     fresh = [case_of(simulated(SIMULATED + n), "simulated", "", 4000) for n in range(200)]
+    unseen = left_out(cases, tests)
     rows = [
         row("real sets, fitted on all", [scores(case, constants) for case in tests]),
-        row("real sets, family left out", left_out(cases, tests)),
+        row("real sets, family left out", unseen),
         row("fresh simulated jobs", [scores(case, constants) for case in fresh]),
     ]
     print_table(
         ["", "accuracy", "log loss", "calibration error", "over 2 points below voting"], rows
     )
+    worst = sorted(zip(tests, unseen, strict=True), key=lambda pair: pair[1][0] - pair[0].vote)
+    lost = [[c.name, f"{c.vote:.1%}", f"{s[0]:.1%}", f"{s[3]:.1%}"] for c, s in worst if s[-1]]
+    print_table(["left out, and over 2 points below voting", "voting", "ours", "claimed"], lost)
 
 
 if __name__ == "__main__":

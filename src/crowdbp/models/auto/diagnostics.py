@@ -115,7 +115,9 @@ def _bias(counts: Counts, accuracy: Floats, weights: Floats) -> float:
     inside, outside = right + each * (sizes - 1), each * sizes
     expected = met * inside + (n - met) * outside
     luck = met * inside * (1 - inside) + (n - met) * outside * (1 - outside)
-    excess = weights @ (((counts.said - expected) ** 2 - luck) / (n + 5)).sum(1)
+    luck = weights * (luck / (n + 5)).sum(1)
+    excess = weights @ ((counts.said - expected) ** 2 / (n + 5)).sum(1) - luck.sum()
+    excess -= math.sqrt(2 * (luck @ luck) / (len(counts.shares) - 1))  # a standard error
     return max(float(excess / (weights @ n[:, 0] + IMAGINED)), 0.0)
 
 

@@ -142,11 +142,15 @@ def _misfit(pairs: _Pairs, weights: Floats) -> float:
     explained = np.outer(skill, skill)
     shared = np.maximum(pairs.shared, 1)
     agreed = np.clip(pairs.by_chance + pairs.scale * explained, 0, pairs.shared)
-    left = (pairs.excess - pairs.scale * explained) ** 2 - agreed * (1 - agreed / shared)
     # A pair counts by how much their answers vary, so a constant worker counts for nothing.
     variety = pairs.scale / shared
-    misfit = (weights * left * variety / shared).sum() / ((scale * variety**2).sum() + IMAGINED)
-    return max(float(misfit), 0.0)
+    say = weights * variety / shared
+    left, luck = (
+        say * (pairs.excess - pairs.scale * explained) ** 2,
+        say * agreed * (1 - agreed / shared),
+    )
+    beyond = left.sum() - luck.sum() - 2 * np.sqrt((luck**2).sum())  # less a standard error
+    return max(float(beyond / ((scale * variety**2).sum() + IMAGINED)), 0.0)
 
 
 def _count(shard: Shard, totals: Totals, seat: Ints) -> None:
