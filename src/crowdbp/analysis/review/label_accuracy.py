@@ -11,7 +11,7 @@ from crowdbp.runtime.quantiles import TAIL, beta_lower
 CLAIM_WORTH = 1.0  # in gold tasks, beside a sample: so that a clean one is not read as perfection
 # How far the real accuracy lies below and above the model's claim, as the arcsine of its root, on
 # which errors are about equally large at any accuracy. Fitted to real sets by benchmarks/review.py.
-BELOW, ABOVE = 0.15, 0.16
+BELOW, ABOVE = 0.16, 0.17
 
 
 class Accuracy(NamedTuple):

@@ -20,7 +20,7 @@ from crowdbp.models.auto.screening import Screening
 from crowdbp.models.majority import fit_majority
 
 # These only choose the words of the summary. No result depends on them.
-WORTH_NAMING, FEW_CHECKS = 1.0, 20
+WORTH_NAMING, FEW_CHECKS, SLIGHT_SHARE = 1.0, 20, 0.1
 NOTES = {
     "majority": "Every answer names the same class, so there was nothing to weigh.",
     "rules": "The workers are rules that name one class or stay silent, so the labels rest on "
@@ -56,10 +56,11 @@ def fit_auto(shards: Shards, prior: Prior | None) -> Posterior:
     )
     findings = _findings(diagnosis, weights, crowd, correction)
     notes = _notes(findings, diagnosis)
+    # Propagation may never settle on a crowd that it does not describe, and then hardly counts.
+    converged = members.converged or weights.propagation < SLIGHT_SHARE
     return Posterior(
-        shards, "auto", members.sweeps, members.converged, members.prior, findings, notes,
-        crowd=crowd,
-    )  # fmt: skip
+        shards, "auto", members.sweeps, converged, members.prior, findings, notes, crowd=crowd
+    )
 
 
 def _nothing_to_weigh(shards: Shards) -> Posterior:

@@ -40,7 +40,9 @@ def require_means(options: FitOptions) -> None:
             " against. Leave out --model."
         )
     if (learned := [x for x in options.content if x != "predictions"]) and not find_spec("sklearn"):
-        raise InputError(f"--{learned[0]} needs scikit-learn: pip install 'crowdbp[learn]'")
+        raise InputError(
+            f"--{learned[0]} needs the extra crowdbp[learn]. Run: pip install scikit-learn"
+        )
 
 
 def fit_with_content(
