@@ -109,7 +109,7 @@ def test_what_cannot_be_done_is_refused(monkeypatch):
     with pytest.raises(crowdbp.InputError, match="has any text"):
         crowdbp.aggregate(ANSWERS.with_columns(t=pl.lit(" ")), text="t")
     monkeypatch.setattr(content, "find_spec", lambda _: None)
-    with pytest.raises(crowdbp.InputError, match=r"pip install 'crowdbp\[learn\]'"):
+    with pytest.raises(crowdbp.InputError, match=r"crowdbp\[learn\]. Run: pip install"):
         crowdbp.aggregate(ANSWERS, text="t")
 
 

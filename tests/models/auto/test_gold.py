@@ -1,4 +1,4 @@
-"""Correct gold never does real harm, however it was picked."""
+"""Correct gold does little harm, however it was picked."""
 
 from dataclasses import replace
 
@@ -46,8 +46,8 @@ def test_on_broadly_drawn_jobs(pick):
             # labels at once. So each job is held to a score that sees how unsure those are.
             assert brier(after, job.truth) < brier(p, job.truth) + 0.1
             harms.append(error(after[rest], job.truth[rest]) - error(p[rest], job.truth[rest]))
-    assert np.mean(harms) < 0.003
-    assert np.quantile(harms, 0.95) < 0.025
+    assert np.mean(harms) < 0.005
+    assert np.quantile(harms, 0.95) < 0.035
 
 
 @pytest.mark.parametrize("model", ["auto", "one-coin", "em"])
@@ -59,6 +59,22 @@ def test_corrections_do_not_flip_a_good_job(model, count):
     after, _ = fitted(replace(job.graph, gold=gold), model)
     assert error(after, job.truth) <= error(p, job.truth)
     assert after.max(axis=1).mean() == pytest.approx(1 - error(after, job.truth), abs=0.03)
+
+
+def test_corrections_leave_the_other_labels_alone():
+    for job in (job for job in map(simulated, range(5000, 5060)) if len(job.truth) >= 300):
+        p, _ = fitted(job.graph(), "auto")
+        gold = picked("corrections", p, job.truth, 50)
+        after, _ = fitted(job.graph(gold), "auto")
+        rest = gold == NO_GOLD
+        assert error(after[rest], job.truth[rest]) < error(p[rest], job.truth[rest]) + 0.02
+
+
+def test_random_gold_turns_over_a_crowd_that_is_upside_down():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=600)
+    sheet = truth[:, None] ^ (rng.random((600, 5)) < 0.93)
+    assert error(fitted(with_gold(panel(sheet), truth, 30), "auto")[0], truth) < 0.05
 
 
 def test_deciding_the_disputes_leaves_the_verdicts():

@@ -11,7 +11,8 @@ import numpy as np
 
 from crowdbp.data.prior import Prior
 from crowdbp.engine.posterior import Crowd, Posterior
-from crowdbp.engine.shards import Shards
+from crowdbp.engine.shards import Shard, Shards
+from crowdbp.models.auto.corrections import account_of_gold, mostly_outvoted, turn_over
 from crowdbp.models.auto.diagnostics import MISFITS, Diagnosis, diagnose
 from crowdbp.models.auto.gold import Correction, correct, weigh_gold
 from crowdbp.models.auto.members import fit_members
@@ -32,12 +33,32 @@ NOTES = {
     "labels come mostly from each worker's confusion table.",
     "pool": "The answers show {found}, so the labels pool belief propagation with confusion "
     "tables and the vote, and the confidence is more guarded.",
+    "corrections": "All the gold contradicts the answers' labels, so it was taken as corrections "
+    "to those tasks alone. Gold drawn by `crowdbp review` would improve the other labels too.",
+    "mirror": "The gold contradicts even the surest answers, so every label was turned over. "
+    "Check that the gold and the answers name the classes alike.",
 }
 
 
 def fit_auto(shards: Shards, prior: Prior | None) -> Posterior:
     if shards.n_classes == 1 or not shards.n_answers:
         return _nothing_to_weigh(shards)
+    if mostly_outvoted(shards):
+        done = _fit_pool(shards.derive(Shard.without_gold).blank(), prior)
+        shards.each(_adopt, done.shards)
+        if done.crowd and (account := account_of_gold(shards)):
+            if account == "mirror":
+                shards.each(turn_over)
+            crowd = replace(done.crowd, gold_is_random=float(account == "mirror"))
+            return replace(done, shards=shards, crowd=crowd, notes=(*done.notes, NOTES[account]))
+    return _fit_pool(shards, prior)
+
+
+def _adopt(shard: Shard, fitted: Shard) -> None:
+    shard.beliefs = fitted.beliefs
+
+
+def _fit_pool(shards: Shards, prior: Prior | None) -> Posterior:
     screening = Screening.of(shards)
     members = fit_members(shards, screening, prior)
     diagnosis = diagnose(screening, members)

@@ -1,9 +1,9 @@
 """What gold says of the beliefs as a whole, however it was chosen: equation (15) of docs/method.md.
 
-Clamped gold rates the workers, which is sound for any gold, but the other tasks swamp it when the
-workers share a mistake. A logistic regression on the gold alone can mend that. Gold that was picked
-for its truth, such as corrections only or one class only, would mislead it. So those accounts of
-the gold compete with the regression, which counts by its posterior probability.
+Clamped gold rates the workers, but the other tasks swamp it when the workers share a mistake. A
+logistic regression on the gold alone can mend that. Gold that was picked for its truth, such as
+corrections only or one class only, would mislead it. So those accounts of the gold compete with the
+regression, which counts by its posterior probability.
 """
 
 import math
