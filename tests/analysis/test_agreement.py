@@ -56,13 +56,18 @@ def test_cohens_kappa_of_two_by_two_tables(cells, kappa):
     assert pairs.shared.tolist() == [sum(cells)]
 
 
-@given(sheets)
-def test_alpha_matches_the_coincidence_matrix(rows):
+def coincidences(rows):
     together = np.zeros((3, 3))
     for row in rows:
         values = [x for x in row if x != SILENT]
         for a, b in permutations(values, 2):
             together[a, b] += 1 / (len(values) - 1)
+    return together
+
+
+@given(sheets)
+def test_alpha_matches_the_coincidence_matrix(rows):
+    together = coincidences(rows)
     each, n = together.sum(0), together.sum()
     alpha = agreement(shards_of(np.array(rows).T, 3)).summary()["krippendorff_alpha"]
     if np.count_nonzero(each) < 2:
@@ -75,11 +80,7 @@ def test_alpha_matches_the_coincidence_matrix(rows):
 @given(sheets)
 def test_ordered_alphas_match_their_definitions(rows):
     values = np.array([-1.0, 0.5, 7.0])
-    together = np.zeros((3, 3))
-    for row in rows:
-        given = [x for x in row if x != SILENT]
-        for a, b in permutations(given, 2):
-            together[a, b] += 1 / (len(given) - 1)
+    together = coincidences(rows)
     each, n = together.sum(0), together.sum()
     between = [
         [each[min(a, b) : max(a, b) + 1].sum() - (each[a] + each[b]) / 2 for b in range(3)]

@@ -8,8 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from crowdbp.data.graph import NO_GOLD
 from crowdbp.engine.shards import Shard, Shards, Totals
+from crowdbp.models.auto.gold import answered_gold
 from crowdbp.models.majority import votes
 from crowdbp.models.weighted import is_mirrored
 
@@ -41,11 +41,10 @@ def turn_over(shard: Shard) -> None:
 
 
 def _count_outvoted(shard: Shard, totals: Totals) -> None:
-    g, count, start = shard.graph, votes(shard), shard.beliefs.start[:-1]
-    tested = (g.gold != NO_GOLD) & (g.answers_per_task() > 0)
-    for_gold = np.add.reduceat(count * shard.clamped(), start)
-    for_others = np.maximum.reduceat(count * (1 - shard.clamped()), start)
-    totals["lead"] += np.where(for_others >= for_gold, 1, -1)[tested].sum()
+    count, known, start = votes(shard), shard.clamped(), shard.beliefs.start[:-1]
+    for_gold = np.add.reduceat(count * known, start)
+    for_others = np.maximum.reduceat(count * (1 - known), start)
+    totals["lead"] += np.where(for_others >= for_gold, 1, -1)[answered_gold(shard)].sum()
 
 
 def _sum_doubts(shard: Shard, totals: Totals) -> None:
@@ -55,7 +54,7 @@ def _sum_doubts(shard: Shard, totals: Totals) -> None:
 
 def _weigh(shard: Shard, totals: Totals, usual_doubt: float) -> None:
     g, (label, confidence, _) = shard.graph, shard.beliefs.best()
-    tested = (g.gold != NO_GOLD) & (g.answers_per_task() > 0)
+    tested = answered_gold(shard)
     sure = confidence[tested].astype(np.float64)
     as_mistake = UNFORESEEN + (1 - UNFORESEEN) * (1 - sure) / usual_doubt
     totals["sums"] += np.sum(label[tested] == g.gold[tested]), np.log(as_mistake / sure).sum()

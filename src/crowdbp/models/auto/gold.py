@@ -63,7 +63,7 @@ class Correction:
 def correct(shard: Shard, correction: Correction) -> None:
     b, middles = shard.beliefs, np.log(np.r_[DOUBTS[0] / 2, DOUBTS] * np.r_[DOUBTS, 1]) / 2
     trust = np.interp(np.log(1 + 1e-6 - b.best()[1]), middles, correction.trust)
-    shift, fitted = correction.shift(shard), _tested(shard)[:: correction.every]
+    shift, fitted = correction.shift(shard), answered_gold(shard)[:: correction.every]
     if len(fitted):
         shift[take_runs(b.start, fitted)[1]] -= _own_pull(shard.take(fitted), correction)
     shard.beliefs = b.softmax(b.logits() + b.by_task(trust) * shift)
@@ -165,16 +165,16 @@ def _leads(b: Beliefs, values: Floats) -> Floats:
     return leads
 
 
-def _tested(shard: Shard) -> Ints:
+def answered_gold(shard: Shard) -> Ints:
     return np.flatnonzero((shard.graph.gold != NO_GOLD) & (shard.graph.answers_per_task() > 0))
 
 
 def _count_gold(shard: Shard) -> int:
-    return len(_tested(shard))
+    return len(answered_gold(shard))
 
 
 def _gold_tasks(shard: Shard, every: int) -> Shard:
-    return _as_answered(shard).take(_tested(shard)[::every])
+    return _as_answered(shard).take(answered_gold(shard)[::every])
 
 
 def _as_answered(shard: Shard) -> Shard:
